@@ -1,0 +1,1 @@
+"""Certified convex optimization for machine learning."""
