@@ -1,0 +1,19 @@
+"""The `dualgap` command. Commands import what they need when they run, so that help is quick."""
+
+import typer
+
+from app.cli import servers
+
+commands = typer.Typer(
+    help="Convex optimization for machine learning, with a proved gap to the optimum.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+commands.command()(servers.serve)
+commands.command()(servers.worker)
+
+
+def main() -> None:
+    commands(prog_name="dualgap")
