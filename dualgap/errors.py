@@ -1,0 +1,70 @@
+"""Refusals of a user's input, each pointing at the field that caused it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+from pydantic import ValidationError
+
+_LISTED = 12
+_SEARCHED = 5_000  # difflib is slow, and a dataset can have millions of names
+
+
+class InvalidInput(ValueError):
+    """`pointer` is a JSON pointer into the request; it is empty for an uploaded file."""
+
+    def __init__(self, pointer: str, detail: str) -> None:
+        super().__init__(pointer, detail)
+        self.pointer = pointer
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.pointer}: {self.detail}" if self.pointer else self.detail
+
+    def under(self, prefix: str) -> "InvalidInput":
+        """The same refusal, for a request that nests this one at `prefix`."""
+        return type(self)(prefix + self.pointer, self.detail)
+
+
+class TooLarge(InvalidInput):
+    """The input is past a limit; the detail names the setting."""
+
+
+def json_pointer(*path: str | int) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def field_errors(error: ValidationError) -> list[dict[str, str]]:
+    """The `errors` of a 422. They never echo the input, which may be huge or not finite."""
+    details = error.errors(include_url=False, include_input=False, include_context=False)
+    return [field_error(detail) for detail in details[:20]]
+
+
+def field_error(detail: Mapping[str, Any]) -> dict[str, str]:
+    """One of pydantic's error details as a pointer and a sentence."""
+    return {"pointer": json_pointer(*detail["loc"]), "detail": detail["msg"]}
+
+
+def quoted(value: object) -> str:
+    """A user's value, short enough for a message."""
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    text = str(value)
+    text = text if len(text) <= 60 else text[:57] + "..."
+    return repr(text) if isinstance(value, str) else text
+
+
+def listing(values: Sequence[object]) -> str:
+    shown = ", ".join(quoted(value) for value in values[:_LISTED])
+    return shown if len(values) <= _LISTED else f"{shown} and {len(values) - _LISTED:,} more"
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is no known `kind`, and offer the nearest one."""
+    names = list(known)
+    by_lower = {option.lower(): option for option in islice(names, _SEARCHED)}
+    nearest = get_close_matches(name[:100].lower(), by_lower, n=1)
+    if nearest:
+        return f"Unknown {kind} {quoted(name)}. Did you mean {quoted(by_lower[nearest[0]])}?"
+    return f"Unknown {kind} {quoted(name)}. Choose from {listing(names)}."
