@@ -50,7 +50,7 @@ class Limits(BaseModel):
         default_factory=_most_of_memory,
         description="Memory of one job, not counting the dataset files that it maps.",
     )
-    max_attempts: PositiveInt = Field(3, description="Runs of a job whose process keeps dying.")
+    max_attempts: PositiveInt = Field(5, description="Runs of a job whose process keeps dying.")
 
 
 class Settings(BaseSettings, Limits):
@@ -59,7 +59,7 @@ class Settings(BaseSettings, Limits):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     data_dir: Path = Path("dualgap-data")
-    workers: PositiveInt = Field(default_factory=lambda: max(2, usable_cores()))
+    workers: PositiveInt = Field(default_factory=lambda: usable_cores() + 1)
     broker_url: SecretStr | None = None
     database_url: SecretStr | None = None
 
@@ -67,8 +67,8 @@ class Settings(BaseSettings, Limits):
     allow_unauthenticated: bool = False
     allowed_hosts: Annotated[list[str], NoDecode] = []
 
-    lease_seconds: PositiveFloat = 15.0
-    stop_grace_seconds: PositiveFloat = 5.0
+    lease_seconds: PositiveFloat = 10.0
+    stop_grace_seconds: PositiveFloat = 10.0
     retention_days: PositiveFloat | None = None
     log_level: str = "INFO"
 

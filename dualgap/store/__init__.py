@@ -1,0 +1,26 @@
+"""The record of every job and dataset: SQLite in the data folder, or PostgreSQL by URL."""
+
+from dualgap.settings import Settings
+from dualgap.store.attempts import Attempts
+from dualgap.store.database import Database
+from dualgap.store.datasets import Datasets
+from dualgap.store.jobs import Jobs
+from dualgap.store.tallies import Tallies
+
+
+class Store:
+    """Safe to share between threads. `open` also brings the schema up to date."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings)
+        self.tallies = Tallies(self.database)
+        self.jobs = Jobs(self.database, self.tallies, settings)
+        self.attempts = Attempts(self.database, settings)
+        self.datasets = Datasets(self.database, settings)
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Store":
+        store = cls(settings)
+        store.database.migrate()
+        return store

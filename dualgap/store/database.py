@@ -1,0 +1,118 @@
+"""Connections, migrations, and the database's failures in our own terms."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from dualgap.settings import Settings
+from dualgap.store.errors import DiskFull, Unavailable
+from dualgap.store.files import file_lock
+from dualgap.store.schema import REVISION
+
+Row = sa.Row[*tuple[Any, ...]]
+
+_MIGRATION_LOCK, BACKGROUND_LOCK = 0x6475616C00, 0x6475616C01
+_POSTGRESQL_DISK_FULL = "53100"
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder = settings.data_dir
+        url = sa.URL.create("sqlite", database=str(settings.data_dir / "dualgap.sqlite"))
+        if settings.database_url:
+            url = sa.make_url(settings.database_url.get_secret_value())
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        if not self.is_sqlite:
+            url = url.set(drivername="postgresql+psycopg")
+        self.engine = sa.create_engine(
+            url,
+            # Most writes are one statement. They then cost one round trip, and a process that
+            # freezes between statements holds no lock.
+            isolation_level="AUTOCOMMIT",
+            pool_reset_on_return=None,
+            pool_size=8,
+            pool_timeout=5,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            connect_args={"timeout": 5} if self.is_sqlite else {"connect_timeout": 3},
+        )
+        sa.event.listen(self.engine, "connect", self._configure)
+
+    def _configure(self, connection: Any, record: object) -> None:
+        if self.is_sqlite:
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA journal_size_limit = 67108864")
+        else:
+            connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+            cause = getattr(error, "orig", None)
+            if (
+                getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+                or getattr(cause, "sqlstate", None) == _POSTGRESQL_DISK_FULL
+            ):
+                raise DiskFull("The database's disk is full.") from error
+            raise Unavailable("The database is not available.") from error
+
+    @contextmanager
+    def transaction(self, lock: int | None = None) -> Iterator[sa.Connection]:
+        """Transactions that name the same `lock` run one at a time; in SQLite all do."""
+        with self.connect() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            try:
+                if lock and not self.is_sqlite:
+                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                connection.rollback()
+                raise
+
+    def rows(self, statement: sa.Executable, **values: Any) -> list[Row]:
+        with self.connect() as connection:
+            return list(connection.execute(statement, values).all())
+
+    def row(self, statement: sa.Executable, **values: Any) -> Row | None:
+        return next(iter(self.rows(statement, **values)), None)
+
+    def ping(self) -> None:
+        self.row(sa.select(1))
+
+    def migrate(self) -> None:
+        if self.is_sqlite:
+            # Two processes that switch a new file to WAL at once do not wait for each other.
+            with file_lock(self._folder), self.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        with self.connect() as connection:
+            if _revision(connection) == REVISION:
+                return
+        from alembic import command, config, util  # slow to import, and seldom needed
+
+        with self.transaction(_MIGRATION_LOCK) as connection:
+            setup = config.Config(attributes={"connection": connection})
+            setup.set_main_option("script_location", "dualgap.store:migrations")
+            try:
+                command.upgrade(setup, "head")
+            except util.CommandError:
+                raise ValueError(
+                    "The database was written by a newer version of dualgap. Upgrade this one."
+                ) from None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
