@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 _LISTED = 12
 _SEARCHED = 5_000  # difflib is slow, and a dataset can have millions of names
@@ -29,6 +29,15 @@ class InvalidInput(ValueError):
 
 class TooLarge(InvalidInput):
     """The input is past a limit; the detail names the setting."""
+
+
+def enforce(limits: BaseModel, setting: str, size: int, what: str, pointer: str = "") -> None:
+    """Refuse `size` of `what` (a plural noun) if it is past the limit named `setting`."""
+    limit = getattr(limits, setting)
+    if size > limit:
+        shown = f"{size:,}" if size < 10**18 else "over 10^18"
+        detail = f"Too many {what}: {shown}, where the limit is {limit:,}"
+        raise TooLarge(pointer, f"{detail} (DUALGAP_{setting.upper()}).")
 
 
 def json_pointer(*path: str | int) -> str:

@@ -5,8 +5,18 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from solvers.outcome import Status
-
+# Not imported from the core: a client's working folder may have a `solvers` of its own.
+Status = Literal[
+    "optimal",
+    "stationary",
+    "iteration_limit",
+    "time_limit",
+    "stalled",
+    "cancelled",
+    "diverged",
+    "infeasible",
+    "no_minimizer",
+]
 State = Literal["queued", "running", "finished", "failed", "cancelled"]
 Label = int | float | str
 Coefficients = list[float] | list[list[float]]

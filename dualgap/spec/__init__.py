@@ -2,7 +2,6 @@
 
 from dualgap.spec.data import InlineData, PredictRequest, SparseMatrix, StoredData, UploadOptions
 from dualgap.spec.job import FoldColumn, JobSpec, PathSpec, StartSpec, StudySpec
-from dualgap.spec.limits import Limits
 from dualgap.spec.methods import SolverSpec
 from dualgap.spec.objective import PenaltySpec
 
@@ -10,7 +9,6 @@ __all__ = [
     "FoldColumn",
     "InlineData",
     "JobSpec",
-    "Limits",
     "PathSpec",
     "PenaltySpec",
     "PredictRequest",
