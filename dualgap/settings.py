@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -33,6 +33,7 @@ class Limits(BaseModel):
     max_rows: PositiveInt = Field(
         100_000_000, description="Rows of data, also as declared by a sparse shape."
     )
+    max_columns: PositiveInt = Field(100_000, description="Named columns of a table.")
     max_features: PositiveInt = Field(
         20_000_000, description="Features of a problem, also as declared by a sparse shape."
     )
@@ -54,7 +55,9 @@ class Limits(BaseModel):
 
 
 class Settings(BaseSettings, Limits):
-    model_config = SettingsConfigDict(env_prefix="DUALGAP_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(
+        env_prefix="DUALGAP_", env_ignore_empty=True, hide_input_in_errors=True
+    )
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
@@ -70,7 +73,7 @@ class Settings(BaseSettings, Limits):
     lease_seconds: PositiveFloat = 10.0
     stop_grace_seconds: PositiveFloat = 10.0
     retention_days: PositiveFloat | None = None
-    log_level: str = "INFO"
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     @field_validator("api_keys", "allowed_hosts", mode="before")
     @classmethod

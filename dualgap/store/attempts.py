@@ -111,12 +111,15 @@ _FIRST_QUEUED = (
     .order_by(jobs.c.priority, jobs.c.seq)
     .limit(1)
 )
-_STANDING = sa.select(_CANCEL_ASKED.label("cancelled"), _COMPETING.label("competing")).where(_CURRENT)
+_STANDING = sa.select(_CANCEL_ASKED.label("cancelled"), _COMPETING.label("competing")).where(
+    _CURRENT
+)
 _UPDATE = jobs.update().where(_CURRENT).returning(jobs.c.id)
 _END = _UPDATE.values(ended(sa.bindparam("final_state")))
 _RUNNING_IN_POOL = in_state("running") & (jobs.c.pool == sa.bindparam("my_pool"))
 _WATCHED = sa.select(
-    *jobs.c["id", "claim", "attempts", "pid", "cancelled_at", "deadline", "lease_until"],
+    *jobs.c["id", "claim", "attempts", "priority", "pid"],
+    *jobs.c["cancelled_at", "deadline", "lease_until"],
     Now().label("now"),
 )
 

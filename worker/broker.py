@@ -1,0 +1,98 @@
+"""Celery's queues and Redis's wake-ups. A message carries only a job's id."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import redis
+from celery import Celery
+from kombu import Queue
+from kombu.exceptions import KombuError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from dualgap.settings import Settings
+from dualgap.store.schema import BACKGROUND, FOREGROUND
+from worker.signals import Signals
+
+log = logging.getLogger(__name__)
+
+TASK = "dualgap.run_job"
+QUEUES = {FOREGROUND: "dualgap", BACKGROUND: "dualgap-background"}
+_ENDED = "dualgap-ended"
+_FAILURES = (redis.RedisError, KombuError, OSError)
+_TIMEOUTS = {"socket_timeout": 1, "socket_connect_timeout": 1}
+
+
+def _url(settings: Settings) -> str:
+    url = settings.broker_url.get_secret_value() if settings.broker_url else ""
+    if not url.startswith(("redis://", "rediss://")):
+        raise ValueError("Set DUALGAP_BROKER_URL to a Redis address, such as redis://localhost.")
+    return url
+
+
+def celery_app(settings: Settings, **transport_options: object) -> Celery:
+    app = Celery("dualgap", broker=_url(settings), set_as_current=False, fixups=[])
+    app.conf.update(
+        task_queues=[Queue(name, routing_key=name) for name in QUEUES.values()],
+        task_default_queue=QUEUES[FOREGROUND],
+        task_ignore_result=True,
+        accept_content=["json"],
+        broker_transport_options={
+            "queue_order_strategy": "sorted",
+            "priority_steps": [0],
+            **transport_options,
+        },
+    )
+    return app
+
+
+class BrokerSignals(Signals):
+    """Sends from a thread of its own, so that a frozen Redis holds up no request and no job."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._celery = celery_app(settings, max_retries=0, **_TIMEOUTS)
+        self._redis = redis.Redis.from_url(_url(settings), retry=Retry(NoBackoff(), 0), **_TIMEOUTS)
+        self._outbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        threading.Thread(target=self._deliver, name="broker", daemon=True).start()
+
+    def queued(self, job_id: str, priority: int) -> None:
+        self._outbox.put(
+            lambda: self._celery.send_task(
+                TASK, (job_id,), queue=QUEUES[priority], retry=False, ignore_result=True
+            )
+        )
+
+    def ended(self, job_id: str) -> None:
+        self._outbox.put(lambda: self._redis.publish(_ENDED, job_id))
+
+    def listen(self, on_ended: Callable[[str], object]) -> None:
+        while True:
+            with suppress(*_FAILURES), self._redis.pubsub(ignore_subscribe_messages=True) as ends:
+                ends.subscribe(_ENDED)
+                while True:
+                    if message := ends.get_message(timeout=5):
+                        on_ended(message["data"].decode())
+                    else:
+                        ends.ping(b"")  # a dead connection shows only when written to
+            time.sleep(0.5)
+
+    def backlog(self, priority: int) -> int | None:
+        with suppress(*_FAILURES):
+            return self._outbox.qsize() + self._redis.llen(QUEUES[priority])
+        return None
+
+    def reachable(self) -> bool:
+        return self.backlog(FOREGROUND) is not None
+
+    def _deliver(self) -> None:
+        while True:
+            try:
+                self._outbox.get()()
+            except Exception:
+                log.warning("Redis is not answering; jobs wait in the database until it does")
+                while not self._outbox.empty():
+                    self._outbox.get()

@@ -1,0 +1,54 @@
+"""Wake-ups between processes. They are hints: any may be lost, and SQL has the truth."""
+
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+
+class Signals:
+    """Wakes nobody, which suits a job that is run by the process that submitted it."""
+
+    def queued(self, job_id: str, priority: int) -> None:
+        """Wake a worker. Never blocks."""
+
+    def ended(self, job_id: str) -> None:
+        """Wake the requests that wait for this job. Never blocks."""
+
+    def listen(self, on_ended: Callable[[str], object]) -> None:
+        """Call back, for ever, with the id of each job that ends."""
+
+    def backlog(self, priority: int) -> int | None:
+        """How many messages wait for a worker, or None if that is unknown."""
+        return None
+
+    def reachable(self) -> bool:
+        return True
+
+
+class LocalSignals(Signals):
+    """Datagrams between a server and its own workers. A killed process leaves no lock held."""
+
+    def __init__(self) -> None:
+        self._server, self._workers = socket.socketpair(type=socket.SOCK_DGRAM)
+
+    def queued(self, job_id: str, priority: int) -> None:
+        _send(self._server, job_id)
+
+    def ended(self, job_id: str) -> None:
+        _send(self._workers, job_id)
+
+    def listen(self, on_ended: Callable[[str], object]) -> None:
+        while True:
+            on_ended(self._server.recv(64).decode())
+
+    def wait_for_work(self) -> None:
+        self._workers.recv(64)
+
+    def nudge(self) -> None:
+        """Have one idle worker look for jobs whose wake-up never came."""
+        _send(self._server, "look")
+
+
+def _send(end: socket.socket, job_id: str) -> None:
+    with suppress(OSError):  # full: the other side has wake-ups enough
+        end.send(job_id.encode(), socket.MSG_DONTWAIT)

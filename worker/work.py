@@ -1,0 +1,152 @@
+"""What the code for a kind of job is given, and what it hands back."""
+
+import os
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+
+from dualgap import datasets
+from dualgap.settings import usable_cores
+from dualgap.store import Store
+from dualgap.store.attempts import Child
+from dualgap.store.database import Row
+from dualgap.store.errors import Unavailable
+from solvers.outcome import Monitor, TracePoint
+
+__all__ = ["Child", "Failed", "Finished", "Outcome", "WaitFor", "Work"]
+
+MOST_TRACE_POINTS = 2000
+_REPORT_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: bytes  # JSON
+    summary: bytes | None = None  # JSON, for lists
+    status: str | None = None  # `cancelled` ends the job in that state, keeping the result
+    fit: bytes | None = None  # what predicting needs
+
+
+@dataclass(frozen=True)
+class Failed:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class WaitFor:
+    """Make these children, and run again when they have all ended."""
+
+    children: Sequence[Child]
+
+
+Outcome = Finished | Failed | WaitFor
+
+
+class ThinnedTrace:
+    """Evenly spaced points, with the first and the latest. The spacing doubles as it fills."""
+
+    def __init__(self) -> None:
+        self.latest: TracePoint | None = None
+        self._kept: list[TracePoint] = []
+        self._seen = 0
+        self._spacing = 1
+
+    def add(self, point: TracePoint) -> None:
+        if self._seen % self._spacing == 0:
+            self._kept.append(point)
+            if len(self._kept) == MOST_TRACE_POINTS:
+                self._kept = self._kept[::2]
+                self._spacing *= 2
+        self._seen += 1
+        self.latest = point
+
+    def points(self) -> list[TracePoint]:
+        kept, latest = self._kept.copy(), self.latest
+        if kept and latest and latest.iteration >= kept[-1].iteration and latest is not kept[-1]:
+            kept.append(latest)
+        return kept
+
+
+def to_json(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+class Work:
+    """One run of one job. Inside `with`, a thread reports progress and learns of a cancel."""
+
+    def __init__(self, store: Store, run: Row, machine: str, disposable: bool) -> None:
+        self.store = store
+        self.settings = store.settings
+        self.id: str = run.id
+        self.kind: str = run.kind
+        self.parent_id: str | None = run.parent_id
+        self.request: bytes = run.body
+        self.start: bytes | None = run.start  # the fit of the job that it starts from
+        self.trace = ThinnedTrace()
+        self.cancelled = False
+        self._run = run
+        self._machine = machine
+        self._disposable = disposable
+        self._competing: int = run.competing
+        self._began = time.monotonic()
+        self._deadline: float | None = None
+        self._over = threading.Event()
+
+    @property
+    def threads(self) -> int:
+        """This job's share of the cores, as it is now."""
+        return max(1, usable_cores() // max(1, min(self._competing, self.settings.workers)))
+
+    def dataset(self) -> "datasets.StoredDataset | None":
+        id = self._run.dataset_id
+        return datasets.load(self.settings.dataset_folder(id)) if id else None
+
+    def children(self) -> list[Row]:
+        """Each has `id`, `kind`, `state`, `result`, and if it failed `outcome` and `error`."""
+        return self.store.jobs.children(self.id)
+
+    def time_limit(self, asked: float | None) -> float:
+        """The solver's time limit, from now. A process that overruns it badly is killed."""
+        now = time.monotonic()
+        seconds = max(self._began + self.settings.max_run_seconds - now, 1e-9)
+        if asked is not None and asked < seconds:
+            seconds, self._deadline = asked, now + asked
+        return seconds
+
+    def monitor(self) -> Monitor:
+        return Monitor(on_point=self.trace.add, cancelled=lambda: self.cancelled)
+
+    def __enter__(self) -> "Work":
+        threading.Thread(target=self._keep_in_touch, name="progress", daemon=True).start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._over.set()
+
+    def _keep_in_touch(self) -> None:
+        attempts, reported, trace_due = self.store.attempts, None, 0.0
+        while not self._over.wait(_REPORT_SECONDS):
+            with suppress(Unavailable):
+                standing = attempts.standing(self._run, self._machine)
+                if standing is None:
+                    return self._abandon()
+                self.cancelled, self._competing = bool(standing.cancelled), standing.competing
+                now, latest = time.monotonic(), self.trace.latest
+                if self._deadline is not None:
+                    attempts.shorten_deadline(self._run, self._deadline - now)
+                    self._deadline = None
+                if latest is not reported and now >= trace_due:
+                    trace = to_json(self.trace.points())
+                    attempts.report(self._run, progress=to_json(latest), trace=trace)
+                    reported, trace_due = latest, now + min((now - self._began) / 20, 2.0)
+
+    def _abandon(self) -> None:
+        """The job was deleted, or given to another run."""
+        self.cancelled = True
+        if self._disposable and not self._over.wait(self.settings.stop_grace_seconds):
+            os._exit(1)
