@@ -4,6 +4,7 @@ from dualgap.settings import Settings
 from dualgap.store.attempts import Attempts
 from dualgap.store.database import Database
 from dualgap.store.datasets import Datasets
+from dualgap.store.errors import Unavailable
 from dualgap.store.jobs import Jobs
 from dualgap.store.tallies import Tallies
 
@@ -21,6 +22,10 @@ class Store:
 
     @classmethod
     def open(cls, settings: Settings) -> "Store":
+        """Raises `ValueError`, for whoever starts the program, if the database cannot be used."""
         store = cls(settings)
-        store.database.migrate()
+        try:
+            store.database.migrate()
+        except Unavailable as error:
+            raise ValueError(f"{error} Check DUALGAP_DATABASE_URL and the data folder.") from None
         return store

@@ -2,8 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -28,15 +27,14 @@ class Datasets:
         self._settings = settings
         self._incoming = settings.data_dir / "incoming"
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
+    def new_scratch(self) -> Path:
         """A temporary folder on the datasets' own disk."""
         folder = self._incoming / new_id()
         folder.mkdir(parents=True)
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        return folder
+
+    def remove_scratch(self, folder: Path) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
 
     def remove_abandoned_scratch(self) -> None:
         """Clear what a process killed during an upload left behind."""
@@ -44,7 +42,7 @@ class Datasets:
             with suppress(FileNotFoundError):
                 touched = max(path.stat().st_mtime for path in (folder, *folder.rglob("*")))
                 if time.time() - touched > _ABANDONED_SECONDS:
-                    shutil.rmtree(folder)
+                    self.remove_scratch(folder)
 
     def first_use(self, idempotency: Idempotency | None) -> str | None:
         return owned.first_use(self._database, datasets, idempotency)
@@ -52,7 +50,7 @@ class Datasets:
     def add(
         self, owner: str, folder: Path, description: bytes, idempotency: Idempotency | None = None
     ) -> str:
-        """Take over a folder written in `scratch`, and return the dataset's id."""
+        """Take over a folder written in a scratch folder, and return the dataset's id."""
         id = new_id()
         move_durably(folder, self._settings.dataset_folder(id))
         values = owned.idempotency_values(idempotency)

@@ -17,19 +17,17 @@ from dualgap.store.tallies import Tallies
 
 
 @dataclass(frozen=True)
-class Submission:
-    """A request that has passed every check."""
+class References:
+    """What a request names: a dataset, and the fit of the job that it starts from."""
 
-    kind: str
-    request: bytes
     dataset_id: str | None = None
-    start: bytes | None = None  # the fit of the job that it starts from
+    start: bytes | None = None
 
 
 # A parent that waits for its children, or for a worker to gather them, is still running.
 _STATE = sa.case(
     (in_state("waiting"), "running"),
-    (in_state("queued") & (jobs.c.kind != "job") & jobs.c.started_at.is_not(None), "running"),
+    (in_state("queued") & (jobs.c.kind != "job") & (jobs.c.claim > 0), "running"),
     else_=jobs.c.state,
 )
 _LIFECYCLE = (
@@ -75,10 +73,17 @@ class Jobs:
     def first_use(self, idempotency: Idempotency | None) -> str | None:
         return owned.first_use(self._database, jobs, idempotency)
 
-    def add(self, owner: str, new: Submission, idempotency: Idempotency | None = None) -> Row:
-        """Queue a job, or return the one that was first made with this idempotency key."""
+    def add(
+        self,
+        owner: str,
+        kind: str,
+        body: bytes,
+        references: References,
+        idempotency: Idempotency | None = None,
+    ) -> Row:
+        """Queue a checked job, or return the one that was first made with this idempotency key."""
         id, room = new_id(), self._settings.max_queued_jobs
-        given = {"id": id, "kind": new.kind, "owner": owner, "dataset_id": new.dataset_id}
+        given = {"id": id, "kind": kind, "owner": owner, "dataset_id": references.dataset_id}
         given |= owned.idempotency_values(idempotency)
         values = {f"new_{name}": value for name, value in given.items()}
         try:
@@ -90,12 +95,12 @@ class Jobs:
                         "Try again shortly."
                     )
                 connection.execute(
-                    _ADD_REQUEST, {"job_id": id, "body": new.request, "start": new.start}
+                    _ADD_REQUEST, {"job_id": id, "body": body, "start": references.start}
                 )
                 return row
         except (sa.exc.IntegrityError, QueueFull) as error:
             if first := self.first_use(idempotency):
-                return self.get(owner, first, new.kind)
+                return self.get(owner, first, kind)
             if isinstance(error, QueueFull):
                 raise
             raise Conflict("The dataset was deleted as the job was being submitted.") from None
