@@ -88,7 +88,7 @@ class Work:
         self.request: bytes = run.body
         self.start: bytes | None = run.start  # the fit of the job that it starts from
         self.trace = ThinnedTrace()
-        self.cancelled = False
+        self.cancelled = bool(run.cancelled)
         self._run = run
         self._machine = machine
         self._disposable = disposable

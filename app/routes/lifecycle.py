@@ -53,7 +53,7 @@ def add_routes(
     reply: type[BaseModel],
     listing: type[BaseModel],
 ) -> None:
-    """`check(store, owner, body)` raises `InvalidInput`; a helper process may be asked to run it."""
+    """`check(store, owner, body)` raises `InvalidInput`; it may run in a helper process."""
 
     @router.post(
         "",

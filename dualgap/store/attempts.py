@@ -82,6 +82,7 @@ def _claim(*conditions: sa.ColumnElement[bool]) -> sa.Executable:
             *jobs.c["id", "claim", "kind", "owner", "parent_id", "dataset_id", "attempts"],
             stored(requests.c.body),
             stored(requests.c.start),
+            _CANCEL_ASKED.label("cancelled"),
             _COMPETING.label("competing"),
         )
     )

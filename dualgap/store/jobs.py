@@ -142,8 +142,7 @@ class Jobs:
         """End it and its children now, or where they are running, ask them to stop."""
         self.get(owner, id, kind, "summary")
         with self._database.transaction() as connection:
-            _cancel(connection, jobs.c.id == id)
-            _cancel(connection, jobs.c.parent_id == id)
+            _cancel(connection, id)
 
     def delete(self, owner: str, id: str, kind: str = "job") -> None:
         """A study's ordinary jobs, such as its refit, outlive it. Its other children do not."""
@@ -152,8 +151,7 @@ class Jobs:
             raise Conflict(f"The unfinished study {parent_id} needs this job. Cancel the study.")
         children = jobs.c.parent_id == id
         with self._database.transaction() as connection:
-            _cancel(connection, jobs.c.id == id)
-            _cancel(connection, children)
+            _cancel(connection, id)
             self._tallies.count(connection, jobs.c.id == id)
             connection.execute(jobs.delete().where(jobs.c.id == id))
             connection.execute(jobs.delete().where(children, jobs.c.kind != "job"))
@@ -168,9 +166,13 @@ class Jobs:
                 self.delete(row.owner, row.id, row.kind)
 
 
-def _cancel(connection: sa.Connection, which: sa.ColumnElement[Any]) -> None:
-    # Marking locks the rows, so none changes state between the two statements.
-    asked = jobs.update().where(which, ~in_state(*FINAL), jobs.c.cancelled_at.is_(None))
-    connection.execute(asked.values(cancelled_at=Now()))
-    idle = jobs.update().where(which, in_state("queued", "waiting"))
-    connection.execute(idle.values(ended("cancelled")))
+def _cancel(connection: sa.Connection, id: str) -> None:
+    itself, children, child = jobs.c.id == id, jobs.c.parent_id == id, jobs.alias("child")
+    # Marking locks the rows, so none changes state meanwhile. The parent can then add no child.
+    mark = jobs.update().where(~in_state(*FINAL), jobs.c.cancelled_at.is_(None))
+    for which in (itself, children):
+        connection.execute(mark.where(which).values(cancelled_at=Now()))
+    # A parent with a running child runs once more, to gather what that child keeps.
+    gathering = sa.exists().where(child.c.parent_id == id, in_state("running", table=child))
+    end = jobs.update().where(in_state("queued", "waiting")).values(ended("cancelled"))
+    connection.execute(end.where(children | (itself & ~gathering)))
