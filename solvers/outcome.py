@@ -34,10 +34,11 @@ class TracePoint:
 
 @dataclass(frozen=True)
 class Monitor:
-    """The caller's view of a run. Both are called on every iteration, so they must be cheap."""
+    """The caller's view of a run. All are called many times a second, so they must be cheap."""
 
     on_point: Callable[[TracePoint], None] = lambda point: None
     cancelled: Callable[[], bool] = lambda: False
+    threads: Callable[[], int | None] = lambda: None  # replaces the options' count while it runs
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Solution:
     message: str
     solver: str
     objective: float | None = None
+    loss: float | None = None  # the objective without its penalty
     lower_bound: float | None = None
     gap: float | None = None
     rounding: float | None = None

@@ -1,0 +1,128 @@
+"""The proof: a lower bound on the optimum from any dual values. It knows no algorithm.
+
+For slopes t and multipliers m, weak duality gives F* >= F(x) - (a sum of Fenchel-Young gaps), one
+for the loss and one for each penalty and constraint. Summing those gaps, none of them negative,
+loses far fewer digits than subtracting the dual value from the objective.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from solvers.losses import LargestResidual, Point
+from solvers.problem import Array, Indices
+from solvers.program import Program
+from solvers.regularizer import Multipliers, Regularizer
+
+EPS = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class DualPoint:
+    """Slopes in the conjugate's domain, X' S times them, and the loss's Fenchel-Young gap."""
+
+    slopes: Array
+    gradient: Array
+    loss_gap: float
+
+
+def dual_point(
+    program: Program, point: Point, slopes: Array | None = None, rows: Indices | None = None
+) -> DualPoint:
+    """The point's own slopes, replaced by `slopes` in `rows` (by default in every row)."""
+    if slopes is None:
+        return DualPoint(point.slopes, point.gradient, 0.0)
+    slopes = np.array(slopes, order="C")
+    if rows is None:
+        gap = program.loss.young_gap(point.z, slopes)
+        return DualPoint(slopes, program.loss.gradient(program.design, slopes), gap)
+    loss = program.loss.take(rows)
+    gap = loss.young_gap(point.z[rows], slopes)
+    change = loss.gradient(program.design.take(rows), slopes - point.slopes[rows])
+    every = point.slopes.copy()
+    every[rows] = slopes
+    return DualPoint(every, point.gradient + change, gap)
+
+
+def gradient_rounding(program: Program, slopes: Array) -> Array:
+    """How far rounding alone can move each entry of X' S slopes."""
+    design, weights = program.design, program.loss.weights
+    sizes = np.abs(slopes) if slopes.ndim == 1 else np.abs(slopes).max(axis=1)
+    probe = design.probe
+    terms = design.take(probe).moments(sizes[probe] * weights[probe])[2] * design.n / len(probe)
+    # The second part covers a column whose rows all need a slope of 0.
+    terms += (weights @ sizes) * design.sizes[1]
+    return np.repeat(terms, program.loss.classes) * EPS * (16 + np.sqrt(design.n) / 4)
+
+
+def _separable_gap(g: Regularizer, x: Array, pull: Array) -> float:
+    """The Fenchel-Young gap of l1, l2 and the bounds, for a pull in their conjugate's domain."""
+    beyond = np.sign(pull) * np.maximum(np.abs(pull) - g.l1, 0)
+    best = g.clip(np.where(beyond == 0, 0.0, beyond / g.l2))
+    gaps = (best - x) * (pull - g.l2 * (best + x) / 2) - g.l1 * (np.abs(best) - np.abs(x))
+    return float(gaps.sum())
+
+
+def lower_bound(
+    program: Program, point: Point, dual: DualPoint, multipliers: Multipliers | None = None
+) -> float:
+    """A number that the optimum is not below; 0 if the dual values are not feasible."""
+    g, x = program.g, point.x
+    multipliers = multipliers or g.no_multipliers()
+    rows = np.where(g.equal, multipliers.rows, np.maximum(multipliers.rows, 0))
+    balls, groups = multipliers.balls * g.ball_masks, multipliers.groups * (g.group_weights > 0)
+    pull = -dual.gradient - g.force(Multipliers(rows, balls, groups))
+
+    # Only rounding is forgiven: a dual point that is merely close to feasible proves nothing.
+    noise = gradient_rounding(program, dual.slopes)
+    if not g.separable:
+        noise += 8 * EPS * (g.absolute_A.T @ np.abs(rows) + np.abs(balls).sum(axis=0) + abs(groups))
+    pull = np.clip(np.clip(pull, *g.subgradients(x)), pull - noise, pull + noise)
+
+    # What l1, l2 and the bounds cannot take goes to a ball, a group, or a shrinking of it all.
+    soft = g.l2 > 0
+    taken = np.clip(
+        pull,
+        np.where(soft | np.isfinite(g.lower), -np.inf, -g.l1),
+        np.where(soft | np.isfinite(g.upper), np.inf, g.l1),
+    )
+    excess = pull - taken
+    for ball, mask in zip(balls, g.ball_masks, strict=True):
+        ball += excess * mask
+        excess *= ~mask
+    gap, shrink = dual.loss_gap + _separable_gap(g, x, taken), 1.0
+    if g.grouped:
+        member = g.group_weights > 0
+        groups += excess * member
+        excess *= ~member
+        shrink = max(g.group_norms(np.where(member, groups / g.group_weights, 0)).max(), 1.0)
+        gap += g.group_norms(g.group_weights * x).sum() - groups @ x
+    if excess.any():
+        shrink = max(shrink, 1 + np.where(excess == 0, 0, np.abs(excess) / g.l1).max())
+        gap -= excess @ x
+    if g.coupled:
+        gap += rows @ (g.b - g.A @ x) + g.ball_radii @ g.ball_norms(balls, dual=True)
+        gap -= balls.sum(axis=0) @ x
+        gap += 2 * EPS * np.abs(rows) @ (g.absolute_A @ np.abs(x) + np.abs(g.b))
+    # The dual function is concave and at least 0 at 0, so shrinking costs only this factor.
+    bound = (point.loss + g.value(x) - gap) / shrink
+    return float(bound) if bound > 0 and np.isfinite(bound) else 0.0
+
+
+def rounding(program: Program, x: Array) -> float:
+    """How far F moves when each z moves by a few eps of the terms summed in it."""
+    probe = program.take(program.design.probe)
+    loss, design = probe.loss, probe.design
+    shaped = np.abs(loss.shaped(x).reshape(design.d + 1, -1)).max(axis=1)
+    terms = design.absolute_times(shaped) + 2 * np.abs(design.centre) @ shaped[:-1]
+    moves = 4 * EPS * (terms if loss.offset is None else terms + np.abs(loss.offset))
+    if isinstance(loss, LargestResidual):
+        return float(moves.max())
+    if loss.kinked:
+        _, slopes, _ = loss.terms(probe.predictions(x) - loss.y * moves * loss.formula.signed)
+        steepest = max(-loss.formula.low, loss.formula.high)
+        return float(loss.weights @ (moves * (abs(slopes) if loss.formula.signed else steepest)))
+    _, slopes, curvatures = loss.terms(probe.predictions(x))
+    if loss.classes > 1:
+        return float(loss.weights @ (moves * np.abs(slopes).sum(axis=1)))
+    return float(loss.weights @ (moves * (np.abs(slopes) + curvatures * moves / 2)))

@@ -1,0 +1,227 @@
+"""The only code that touches X."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from solvers.kernels import passes
+from solvers.kernels.rows import Store
+from solvers.kernels.scalars import Formula
+from solvers.problem import Array, Indices, Matrix
+from solvers.run import current, over_rows
+
+_PROBE_ENTRIES = 100_000
+_BLOCK_ENTRIES = 100_000  # a block of this size stays in the second cache
+
+
+def _read_only(array: Any, dtype: Any) -> Any:
+    """One array type for the kernels, whether or not the caller's data is a memory map."""
+    view = np.ascontiguousarray(array, dtype).view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+def spread(count: int, total: int) -> Indices:
+    """`count` of `total` rows, evenly spaced but with no period that data could share."""
+    if count >= total:
+        return np.arange(total)
+    edges = np.arange(count + 1) * total // count
+    return edges[:-1] + (np.diff(edges) * (np.arange(count) ** 2 * 0.6180339887 % 1)).astype(int)
+
+
+class Design:
+    """Chosen rows of a dense or CSR matrix, less a centre, followed by a column of ones.
+
+    A vector over the features has d + 1 entries, or d + 1 rows of one entry per class.
+    """
+
+    def __init__(self, matrix: Matrix, rows: Indices | None = None, centre: Array | None = None):
+        self.is_sparse = sparse.issparse(matrix)
+        self.d: int = matrix.shape[1]
+        self.rows = np.arange(matrix.shape[0]) if rows is None else rows
+        self.n = len(self.rows)
+        self.centre = np.zeros(self.d) if centre is None else centre
+        self.store: Store
+        if self.is_sparse:  # any centre has already been taken off the stored values
+            self.matrix = matrix = matrix.tocsr()
+            if not matrix.has_canonical_format:
+                self.matrix = matrix = matrix.copy()
+                matrix.sum_duplicates()
+            self.store = (  # unsigned indices spare the kernels a test for negative ones
+                _read_only(matrix.indptr, np.uint64),
+                _read_only(matrix.indices, np.int32).view(np.uint32),
+                _read_only(matrix.data, float),
+            )
+            self.row_size = matrix.nnz / max(matrix.shape[0], 1) + 1
+        else:
+            self.matrix = _read_only(matrix, float)
+            self.store = (self.matrix, self.centre)
+            self.row_size = self.d + 1
+        self.entries = self.n * self.row_size
+
+    def take(self, rows: Indices) -> "Design":
+        """A view of some rows."""
+        view = object.__new__(Design)
+        shared = ("is_sparse", "d", "centre", "matrix", "store", "row_size")
+        view.__dict__ = {name: self.__dict__[name] for name in shared}
+        view.rows, view.n, view.entries = self.rows[rows], len(rows), len(rows) * self.row_size
+        return view
+
+    def columns(self, columns: Indices) -> "Design":
+        """A copy of some columns, in rising order."""
+        if self.is_sparse:
+            return Design(self.matrix[:, columns], self.rows)
+        out = np.empty((self.n, len(columns)))
+        self._pass(passes.fill_columns, (out,), columns.astype(np.uint64))
+        return Design(out)
+
+    def centred(self) -> "Design":
+        """The same rows, less the mean of each column whose mean would drown its variation."""
+        if self.is_sparse:
+            mean, square, _ = self.moments(np.full(self.n, 1 / self.n))[:, :-1]
+            drowned = mean**2 > 0.999 * square
+            if drowned.any():  # a column with gaps cannot be shifted in place
+                drowned &= np.bincount(self.matrix.indices, minlength=self.d) == self.matrix.shape[0]
+            if not drowned.any():
+                return self
+            first = self.matrix[self.rows[:1]].toarray()[0]
+            centre = np.where(drowned, first, 0.0)
+            shifted = self.matrix.astype(float)
+            shifted.data -= centre[shifted.indices]
+            return Design(shifted, self.rows, centre)
+        first = self.matrix[self.rows[0]]
+        probe = Design(self.matrix, self.rows[self.probe], first.copy())
+        mean, square, _ = probe.moments(np.full(probe.n, 1 / probe.n))[:, :-1]
+        drowned = (first + mean) ** 2 > square - mean**2
+        return Design(self.matrix, self.rows, np.where(drowned, first + mean, 0.0))
+
+    def _pass(self, kernel: Callable[..., Any], sliced: tuple[Array, ...], *shared: Any) -> Any:
+        current().entries += self.entries
+        return over_rows(
+            lambda *part: kernel(self.store, *part, *shared), self.entries, self.rows, *sliced
+        )
+
+    def evaluate(
+        self, loss: Formula, y: Array, weights: Array, z: Array, x: Array
+    ) -> tuple[float, Array, Array, Array]:
+        """In one pass: add X x to z, and give the loss, its gradient, slopes and curvatures."""
+        slopes, curvatures = np.empty(self.n), np.empty(self.n)
+        out = self._pass(passes.evaluate, (y, weights, z, slopes, curvatures), loss, x)
+        return out[-1], out[:-1], slopes, curvatures
+
+    def times(self, x: Array) -> Array:
+        out = np.empty((self.n, *x.shape[1:]))
+        if x.ndim == 1:
+            self._pass(passes.times, (out,), x)
+        elif self.is_sparse:
+            out = self._explicit @ x
+        else:
+
+            def multiply(store: Store, rows: Indices, part: Array) -> None:
+                for at, block in self._blocks(rows):
+                    np.matmul(block, x, out=part[at])
+
+            self._pass(multiply, (out,))
+        return out
+
+    def transposed(self, factors: Array) -> Array:
+        if factors.ndim == 1:
+            return self._pass(passes.transposed, (factors,), self.d + 1)
+        if self.is_sparse:
+            return self._explicit.T @ factors
+        return self._pass(
+            lambda _, rows, part: sum(block.T @ part[at] for at, block in self._blocks(rows)),
+            (factors,),
+        )
+
+    def normal(self, weights: Array, x: Array) -> Array:
+        """X' diag(weights) X x, in one pass."""
+        return self._pass(passes.normal, (weights,), x)
+
+    def moments(self, weights: Array) -> Array:
+        """Each column's weighted sums of x, x^2 and |x|."""
+        return self._pass(passes.moments, (weights,), self.d + 1)
+
+    def absolute_times(self, x: Array) -> Array:
+        return passes.absolute_times(self.store, self.rows, x)
+
+    def gram(self, weights: Array, dtype: Any = np.float64, shares: Array | None = None) -> Array:
+        """X' diag(weights) X; with `shares`, each row is first its Kronecker product with them."""
+        size = (self.d + 1) * (1 if shares is None else shares.shape[1])
+        if shares is None and self.row_size * 6 < size:
+            lower = self._pass(passes.sparse_gram, (weights,), size)
+            return lower + np.tril(lower, -1).T
+        run = current()
+
+        def accumulate(rows: Indices, weights: Array, *shares: Array) -> Array:
+            total = np.zeros((size, size))
+            for at, block in self._blocks(rows, weights, dtype, max(2 * size, 1024)):
+                run.check()
+                if shares:
+                    part = shares[0][at].astype(dtype)
+                    block = np.einsum("ij,ic->ijc", block, part).reshape(len(block), size)
+                total += block.T @ block
+            return total
+
+        run.entries += self.entries
+        extra = () if shares is None else (shares,)
+        return over_rows(accumulate, self.n * size * size / 30, self.rows, weights, *extra)
+
+    def _blocks(
+        self, rows: Indices, weights: Array | None = None, dtype: Any = np.float64, height: int = 0
+    ) -> Iterator[tuple[slice, Array]]:
+        """Successive dense blocks of rows, in one reused buffer."""
+        height = max(min(height or _BLOCK_ENTRIES // (self.d + 1), len(rows)), 1)
+        buffer = np.empty((height, self.d + 1), dtype)
+        weights = np.ones(len(rows)) if weights is None else weights
+        for start in range(0, len(rows), height):
+            at = slice(start, start + height)
+            block = buffer[: len(rows[at])]
+            if self.is_sparse:
+                block.fill(0)
+            passes.fill_block(self.store, rows[at], weights[at], block)
+            yield at, block
+
+    def dense_blocks(self, weights: Array, height: int) -> Iterator[tuple[slice, Array]]:
+        """The rows times the roots of their weights, `height` at a time."""
+        return self._blocks(self.rows, weights, np.float64, height)
+
+    def explicit(self) -> Matrix:
+        """The rows as a plain matrix with its column of ones; CSR if X is sparse and not tiny."""
+        if self.is_sparse and self.n * self.d > _BLOCK_ENTRIES:
+            return self._explicit
+        return next(self._blocks(self.rows, height=self.n))[1]
+
+    @cached_property
+    def _explicit(self) -> Matrix:
+        ones = sparse.csr_array(np.ones((self.n, 1)))
+        return sparse.hstack([sparse.csr_array(self.matrix[self.rows]), ones], format="csr")
+
+    @cached_property
+    def probe(self) -> Indices:
+        """A few rows that stand for all in estimates of size."""
+        return spread(max(int(_PROBE_ENTRIES / self.row_size), 32), self.n)
+
+    @cached_property
+    def sizes(self) -> tuple[Array, Array]:
+        """Each column's root mean square (1 if it is empty) and smallest magnitude above 0.
+
+        For dense data they are estimated from the probe, where that meets the column at all.
+        """
+        seen = self if self.is_sparse else self.take(self.probe)
+        square = seen.moments(np.full(seen.n, 1 / seen.n))[1]
+        if seen.n < self.n and not square.all():
+            seen = self
+            square = seen.moments(np.full(seen.n, 1 / seen.n))[1]
+        smallest = passes.smallest_entries(seen.store, seen.rows, self.d + 1)
+        return np.where(square > 0, np.sqrt(square), 1.0), np.where(square > 0, smallest, 0.0)
+
+    def deviations(self, weights: Array) -> Array:
+        """Each column's standard deviation under weights that sum to 1."""
+        shifted = self.centred()
+        mean, square, _ = shifted.moments(weights)[:, :-1]
+        variance = square - mean**2
+        return np.sqrt(np.where(variance > 1e-14 * square, variance, 0.0))

@@ -1,0 +1,1 @@
+"""Compiled loops. Other packages may call `scalars` and `rows` from their own kernels."""

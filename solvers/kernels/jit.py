@@ -1,0 +1,38 @@
+"""The one way that the project compiles a function."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.misc.appdirs import user_cache_dir
+
+# Reordering sums lets loops vectorise; infinities and NaN keep their meaning.
+OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+# Numba notices edits to a kernel's own file only, so the files that kernels call into
+# name the cache's folder.
+_SHARED = b"".join(
+    Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "rows.py", "scalars.py")
+)
+_CACHE = Path(
+    os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dualgap"),
+    hashlib.sha256(_SHARED).hexdigest()[:16],
+)
+
+
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile on first use, keep the result on disk, and release the GIL while running."""
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE)
+    try:
+        return numba.njit(cache=True, **(OPTIONS | options))(function)
+    finally:
+        config.CACHE_DIR = usual
+
+
+def exact_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel whose arithmetic is done in the order written."""
+    return kernel(function, fastmath=False)

@@ -1,0 +1,74 @@
+"""One row of X, for compiled code, whichever way X is stored.
+
+`Store` is (matrix, centre) for dense data, where the centre is taken off every row, or
+(indptr, indices, values) for CSR. The intercept's column is not part of it.
+"""
+
+from typing import Any
+
+from numba.extending import overload
+
+from solvers.kernels.jit import OPTIONS
+from solvers.problem import Array
+
+Store = tuple[Any, ...]
+
+
+def row_span(store: Store, i: int) -> tuple[int, int]:
+    """The positions of row i's stored entries, as arguments for `range`."""
+    raise NotImplementedError("for compiled code only")
+
+
+def row_entry(store: Store, i: int, position: int) -> tuple[int, float]:
+    """The column and the value at a position of row i."""
+    raise NotImplementedError("for compiled code only")
+
+
+def row_dot(store: Store, i: int, vector: Array) -> float:
+    raise NotImplementedError("for compiled code only")
+
+
+def row_add(store: Store, i: int, factor: float, out: Array) -> None:
+    """out += factor * row i."""
+    raise NotImplementedError("for compiled code only")
+
+
+_INLINED: dict[str, Any] = {"jit_options": OPTIONS | {"forceinline": True}, "strict": False}
+
+
+@overload(row_span, **_INLINED)
+def _row_span(store: Any, i: Any) -> Any:
+    if len(store) == 2:
+        return lambda store, i: (0, store[0].shape[1])
+    return lambda store, i: (store[0][i], store[0][i + 1])
+
+
+@overload(row_entry, **_INLINED)
+def _row_entry(store: Any, i: Any, position: Any) -> Any:
+    if len(store) == 2:
+        return lambda store, i, position: (position, store[0][i, position] - store[1][position])
+    return lambda store, i, position: (store[1][position], store[2][position])
+
+
+@overload(row_dot, **_INLINED)
+def _row_dot(store: Any, i: Any, vector: Any) -> Any:
+    def dot(store: Store, i: int, vector: Array) -> float:
+        total = 0.0
+        start, stop = row_span(store, i)
+        for position in range(start, stop):
+            j, value = row_entry(store, i, position)
+            total += value * vector[j]
+        return total
+
+    return dot
+
+
+@overload(row_add, **_INLINED)
+def _row_add(store: Any, i: Any, factor: Any, out: Any) -> Any:
+    def add(store: Store, i: int, factor: float, out: Array) -> None:
+        start, stop = row_span(store, i)
+        for position in range(start, stop):
+            j, value = row_entry(store, i, position)
+            out[j] += factor * value
+
+    return add
