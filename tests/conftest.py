@@ -1,19 +1,8 @@
 """Running services for every test. See `tests.harness.Service` for what one offers."""
 
-import os
-
 import pytest
 
 from tests import harness
-
-
-def _started(start):
-    try:
-        return start()
-    except harness.MissingProgram as missing:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(missing))
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +16,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def postgres():
-    server = _started(harness.Postgres)
+    server = harness.required(harness.Postgres)
     yield server
     server.stop()
 
@@ -41,10 +30,11 @@ def launch(request, tmp_path_factory):
     def launch(mode="embedded", **settings):
         folder, redis = tmp_path_factory.mktemp(mode), None
         if mode == "celery":
-            database_url = request.getfixturevalue("postgres").new_database()
-            redis = _started(lambda: harness.Redis(folder))
+            if "database_url" not in settings:
+                settings["database_url"] = request.getfixturevalue("postgres").new_database()
+            redis = harness.required(lambda: harness.Redis(folder))
             running.append(redis)
-            settings = {"broker_url": redis.url, "database_url": database_url, **settings}
+            settings["broker_url"] = redis.url
         service = harness.Service(folder, **settings)
         service.mode, service.redis = mode, redis
         running.append(service)

@@ -16,6 +16,7 @@ from pathlib import Path
 import httpx
 import psutil
 import psycopg
+import pytest
 import redis
 
 ROOT = Path(__file__).parent.parent
@@ -24,6 +25,16 @@ COMPILE_SECONDS = 600
 
 class MissingProgram(Exception):
     pass
+
+
+def required(start):
+    """Start a server. Where its program is missing, the test skips, but never in CI."""
+    try:
+        return start()
+    except MissingProgram as missing:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(missing))
 
 
 def until(condition, seconds=30.0, what=None):

@@ -63,7 +63,9 @@ def test_deleting_a_running_job_releases_its_waiters_and_its_worker(any_service)
     id = any_service.submit(slow())
     wait_for_progress(any_service, id)
     with ThreadPoolExecutor() as threads:
-        waiter = threads.submit(any_service.http.get, f"/v1/jobs/{id}", headers={"Prefer": "wait=60"})
+        waiter = threads.submit(
+            any_service.http.get, f"/v1/jobs/{id}", headers={"Prefer": "wait=60"}
+        )
         time.sleep(0.1)
         expect(any_service.http.delete(f"/v1/jobs/{id}"), 204)
         problem_of(waiter.result(), 404)
