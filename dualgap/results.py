@@ -157,8 +157,9 @@ class Column(Reply):
     """One column of a dataset."""
 
     name: str
-    type: Literal["number", "category", "date", "text"]
-    """`date` and `text` columns are features only if `categorical` names them."""
+    type: Literal["number", "category", "date", "text", "mixed"]
+    """A `date`, a `text` (an id or free text) or a `mixed` column (numbers with words among them)
+    is a feature only if `categorical` names it."""
     missing: int = 0
     """How many cells are missing."""
     levels: list[str] | None = None
