@@ -2,7 +2,7 @@
 
 import typer
 
-from app.cli import servers
+from app.cli import jobs, servers, solving
 
 commands = typer.Typer(
     help="Convex optimization for machine learning, with a proved gap to the optimum.",
@@ -11,6 +11,13 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+commands.command()(solving.solve)
+commands.command()(solving.study)
+commands.command()(jobs.predict)
+commands.command("list")(jobs.list_work)
+commands.command()(jobs.show)
+commands.command()(jobs.cancel)
+commands.command()(jobs.delete)
 commands.command()(servers.serve)
 commands.command()(servers.worker)
 
