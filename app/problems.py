@@ -1,9 +1,8 @@
 """Errors as RFC 9457 problem details."""
 
-import errno
 import json
 import logging
-from http import HTTPStatus
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import Request, Response
@@ -11,8 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from dualgap.errors import InvalidInput, TooLarge, field_error
-from dualgap.store.errors import Conflict, DiskFull, NotFound, QueueFull, Unavailable
+from app.refusals import Details, details, invalid, refusal
+from dualgap.errors import field_error
 
 log = logging.getLogger(__name__)
 
@@ -37,41 +36,27 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
 
 
-def problem(status: int, detail: str, headers: Any = None, **more: object) -> Response:
-    title = HTTPStatus(status).phrase
-    body = {"type": "about:blank", "title": title, "status": status, "detail": detail, **more}
+def _reply(body: Details, headers: Mapping[str, str] | None = None) -> Response:
+    if body["status"] in (429, 503):
+        headers = {"Retry-After": "2"}
     # Text that echoes a request may hold a lone surrogate, which only an escape can carry.
-    return Response(json.dumps(body), status, headers, MEDIA_TYPE)
+    return Response(json.dumps(body), body["status"], headers, MEDIA_TYPE)
 
 
-def _invalid(errors: list[dict[str, str]]) -> Response:
-    first = InvalidInput(errors[0]["pointer"], errors[0]["detail"])
-    return problem(422, str(first), errors=errors)
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    return _reply(details(status, detail), headers)
 
 
 async def answer(request: Request, error: Exception) -> Response:
     match error:
-        case TooLarge(pointer=""):
-            return problem(413, error.detail)
-        case InvalidInput():
-            alone = [{"pointer": error.pointer, "detail": error.detail}]
-            return _invalid(getattr(error, "errors", alone))
         case RequestValidationError():
-            return _invalid([field_error(detail) for detail in error.errors()])
+            return _reply(invalid([field_error(detail) for detail in error.errors()]))
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
-        case NotFound():
-            return problem(404, str(error))
-        case Conflict():
-            return problem(409, str(error))
-        case QueueFull():
-            return problem(429, str(error), {"Retry-After": "2"})
-        case DiskFull() | OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return problem(507, "The disk is full, so nothing was stored. Free some space.")
-        case Unavailable():
-            return problem(503, f"{error} Try again shortly.", {"Retry-After": "2"})
         case ClientDisconnect():
             return problem(400, "The request ended early.")
+    if known := refusal(error):
+        return _reply(known)
     route = getattr(request.scope.get("route"), "path", None)
     log.error("request failed", exc_info=error, extra={"route": route})
     return problem(500, "The service failed. Its log has the details.")

@@ -51,6 +51,9 @@ class Limits(BaseModel):
         description="Numbers in an expanded model: polynomial features, a kernel matrix, a "
         "network's layers, or features times classes.",
     )
+    max_path_entries: PositiveInt = Field(
+        50_000_000, description="Coefficients along a path: values times features times classes."
+    )
     max_queued_jobs: PositiveInt = Field(10_000, description="Jobs waiting for a worker.")
     max_run_seconds: PositiveFloat = Field(
         6 * 3600, description="Run time of a job; also its `time_limit` when it gives none."

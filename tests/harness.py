@@ -160,6 +160,15 @@ class Postgres(Program):
         shutil.rmtree(self.folder)
 
 
+def start_backends(stack, folder):
+    """Redis and PostgreSQL, stopped by an `ExitStack`. Returns Redis, and settings for both."""
+    redis = Redis(folder)
+    stack.callback(redis.stop)
+    postgres = Postgres()
+    stack.callback(postgres.stop)
+    return redis, {"broker_url": redis.url, "database_url": postgres.new_database()}
+
+
 class Api(Program):
     def __init__(self, command, log_path, **options):
         port = free_port()

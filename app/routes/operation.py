@@ -101,7 +101,7 @@ async def get_readiness(request: Request) -> Health | Response:
         detail = "Redis is not answering. Jobs are accepted, and run once it is back."
     else:
         return Health(status="ready")
-    return problem(503, detail, {"Retry-After": "2"})
+    return problem(503, detail)
 
 
 class _Jobs(Collector):

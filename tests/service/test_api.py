@@ -155,7 +155,9 @@ def test_a_start_from_an_earlier_job_outlives_that_job(any_service):
     ids=["job", "dataset"],
 )
 def test_concurrent_repeats_of_an_idempotency_key_make_one_thing(any_service, path, body, other):
-    def post(content, key=str(uuid.uuid4())):
+    key = str(uuid.uuid4())
+
+    def post(content):
         return any_service.http.post(path, content=content, headers={"Idempotency-Key": key})
 
     folders = set(any_service.data_dir.glob("datasets/*"))
