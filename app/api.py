@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 
@@ -43,8 +44,9 @@ def create_app(service: Service) -> FastAPI:
 def _completed(schema: dict[str, Any], keyed: bool) -> dict[str, Any]:
     """Add what FastAPI cannot see: bodies that routes parse themselves, and the gate's replies."""
     components = schema["components"]
+    bodies: list[type[BaseModel]] = [*BODY_MODELS, ProblemDetails]
     _, models = models_json_schema(
-        [(model, "validation") for model in (*BODY_MODELS, ProblemDetails)],
+        [(model, "validation") for model in bodies],
         ref_template="#/components/schemas/{model}",
     )
     components["schemas"] |= models["$defs"]

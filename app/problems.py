@@ -50,7 +50,8 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 async def answer(request: Request, error: Exception) -> Response:
     match error:
         case RequestValidationError():
-            return _reply(invalid([field_error(detail) for detail in error.errors()]))
+            faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]  # no "query"
+            return _reply(invalid([field_error(fault) for fault in faults]))
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case ClientDisconnect():

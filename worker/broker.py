@@ -77,7 +77,7 @@ class BrokerSignals(Signals):
                     if message := ends.get_message(timeout=5):
                         on_ended(message["data"].decode())
                     else:
-                        ends.ping(b"")  # a dead connection shows only when written to
+                        ends.ping()  # a dead connection shows only when written to
             time.sleep(0.5)
 
     def backlog(self, priority: int) -> int | None:

@@ -88,7 +88,7 @@ class Work:
         self.request: bytes = run.body
         self.start: bytes | None = run.start  # the fit of the job that it starts from
         self.trace = ThinnedTrace()
-        self.cancelled = bool(run.cancelled)
+        self.cancelled = run.cancelled_at is not None
         self._run = run
         self._machine = machine
         self._disposable = disposable
@@ -102,7 +102,7 @@ class Work:
         """This job's share of the cores, as it is now."""
         return max(1, usable_cores() // max(1, min(self._competing, self.settings.workers)))
 
-    def dataset(self) -> "datasets.StoredDataset | None":
+    def dataset(self) -> datasets.Table | None:
         id = self._run.dataset_id
         return datasets.load(self.settings.dataset_folder(id)) if id else None
 

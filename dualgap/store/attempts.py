@@ -82,7 +82,7 @@ def _claim(*conditions: sa.ColumnElement[bool]) -> sa.Executable:
             *jobs.c["id", "claim", "kind", "owner", "parent_id", "dataset_id", "attempts"],
             stored(requests.c.body),
             stored(requests.c.start),
-            _CANCEL_ASKED.label("cancelled"),
+            jobs.c.cancelled_at,  # SQLite 3.40 gets IS NOT NULL wrong in RETURNING
             _COMPETING.label("competing"),
         )
     )

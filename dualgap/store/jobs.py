@@ -120,7 +120,7 @@ class Jobs:
         query = sa.select(*_LIFECYCLE, jobs.c.summary)
         query = query.where(jobs.c.owner == owner, jobs.c.kind == kind)
         if state:
-            query = query.where(state == _STATE)
+            query = query.where(_STATE.in_([state]))
         return owned.page(self._database, jobs, query, limit, cursor)
 
     def request(self, id: str) -> bytes:

@@ -25,8 +25,8 @@ class Idempotency:
 
 def idempotency_values(idempotency: Idempotency | None) -> dict[str, str | None]:
     return {
-        "idempotency_key": idempotency and idempotency.key,
-        "request_digest": idempotency and idempotency.request_digest,
+        "idempotency_key": idempotency.key if idempotency else None,
+        "request_digest": idempotency.request_digest if idempotency else None,
     }
 
 

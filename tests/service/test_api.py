@@ -220,7 +220,7 @@ def test_a_bad_job_is_refused_with_a_pointer(service, body, pointer):
 
 
 def test_other_errors_are_problems_too(service):
-    assert pointers(service.http.get("/v1/jobs?limit=0")) == ["/query/limit"]
+    assert pointers(service.http.get("/v1/jobs?limit=0")) == ["/limit"]
     problem_of(service.http.get("/v1/nothing"), 404)
     problem_of(service.http.get("/v1/jobs/%00"), 404)
     problem_of(service.http.put("/v1/jobs"), 405)
