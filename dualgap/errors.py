@@ -64,6 +64,10 @@ def quoted(value: object) -> str:
     return repr(text) if isinstance(value, str) else text
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listing(values: Sequence[object]) -> str:
     shown = ", ".join(quoted(value) for value in values[:_LISTED])
     return shown if len(values) <= _LISTED else f"{shown} and {len(values) - _LISTED:,} more"

@@ -251,6 +251,14 @@ class Study(Lifecycle):
     result: StudyResult | None = None
 
 
+class StudyList(Reply):
+    """Studies, newest first, without their results."""
+
+    items: list[Study]
+    next: str | None = None
+    """The `cursor` of the following page; null on the last."""
+
+
 class FieldError(Reply):
     """One fault in a request."""
 

@@ -1,6 +1,7 @@
 """Decides what a column holds, and says so when it is no feature as it stands."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,9 @@ _DATE = re.compile(
     r"|\d\d?:\d\d[:.\d]*)([T ,].*)?",
     re.IGNORECASE,
 )
-_WITH_UNIT = re.compile(r"[-+]?[\d.,]*\d\s*([^\d\s.,+-]\D{0,11}[23]?)|([A-Z]{3}|[^\w\s]) ?[\d.,]+")
+_WITH_UNIT = re.compile(
+    r"[-+]?[\d.,]*\d\s*([^\d\s.,+-]\D{0,11}[23]?)|(?:[A-Z]{3} |[$€£¥₹] ?)[\d.,]+"
+)
 
 
 @dataclass(frozen=True)
@@ -146,4 +149,19 @@ def _judge(column: Column) -> tuple[Kind, str | None]:
     if present < count * rows_per_level:
         found = f"has {count:,} different values in {present:,} rows {example}"
         return "text", f"{subject} {found}, like an id or free text. Exclude it, {_OR_CATEGORICAL}"
-    return "category", None
+    return "category", _lookalike_note(column)
+
+
+def _lookalike_note(column: Column) -> str | None:
+    """Red, RED and red. may be one level. Short codes, such as the genotypes AA and Aa, are not."""
+    seen: dict[str, int] = {}
+    for code, level in enumerate(column.levels):
+        key = " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".").split())
+        if len(key) > 2 and (twin := seen.setdefault(key, code)) != code:
+            first, second = (
+                f"{quoted(column.levels[each])} in row {np.argmax(column.values == each) + 1}"
+                for each in (twin, code)
+            )
+            found = f"Column {quoted(column.name)} has both {first} and {second}"
+            return f"{found}. Spell them alike, or name it in categorical to keep them apart."
+    return None

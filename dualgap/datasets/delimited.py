@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from dualgap.datasets.cells import Spelling
@@ -42,13 +43,7 @@ def read_delimited(
         point_is_likely=delimiter != ";",
     )
     grid = None
-    # Arrow takes neither runs of spaces nor a space before a quote.
-    if (
-        body
-        and delimiter != " "
-        and len(layout.names) > 1
-        and not _has_spaced_quote(head, delimiter)
-    ):
+    if body and delimiter != " " and len(layout.names) > 1:
         lines_above = numbered[layout.first_data_row][0] - 1
         grid = _read_regular(path, delimiter, lines_above, layout, body, spelling, limits)
     if grid is None:
@@ -129,8 +124,12 @@ def _is_comma_column(rows: list[Row]) -> bool:
     return all("," in marks_that_fit(",".join(row)) for row in rows[1:])
 
 
-def _has_spaced_quote(lines: list[str], delimiter: str) -> bool:
-    return any(re.search(f'(^|[{re.escape(delimiter)}]) +"', line) for line in lines if '"' in line)
+def _has_spaced_quote(cells: pa.Array) -> bool:
+    """Arrow takes a quote after a space for part of the text."""
+    if pa.types.is_floating(cells.type):
+        return False
+    texts = getattr(cells, "dictionary", cells)
+    return bool(pc.any(pc.match_substring_regex(texts, '^ +"')).as_py())
 
 
 def _read_regular(
@@ -173,6 +172,8 @@ def _read_regular(
             for batch in reader:
                 count += batch.num_rows
                 enforce_shape(limits, count, width)
+                if any(map(_has_spaced_quote, batch.columns)):
+                    return None
                 batches.append(batch)
             return list(pa.Table.from_batches(batches, reader.schema).columns)
     return None

@@ -14,7 +14,7 @@ from dualgap.datasets.cells import Spelling, number_column, text_column
 from dualgap.datasets.layout import Layout, Row, filled
 from dualgap.datasets.storage import Contents
 from dualgap.datasets.table import Column
-from dualgap.errors import InvalidInput, enforce, listing, quoted
+from dualgap.errors import InvalidInput, counted, enforce, listing, quoted
 from dualgap.settings import Limits
 
 _SUMMARY = re.compile(
@@ -55,6 +55,8 @@ def _even_rows(rows: Iterable[tuple[int, Row]], layout: Layout) -> Iterator[Row]
         if not (text := "".join(row).strip()):
             if len(row) == width:  # kept for now, since it sets closing notes apart
                 yield row
+        elif len(row) < named and "\n" in row[-1]:
+            raise InvalidInput("", f"Line {line} opens a quote that takes in the lines after it.")
         elif len(row) == 1 < named and text.startswith("#"):
             continue
         elif len(row) == 1 < named and not re.fullmatch(r"[-+\d.]+", text) and len(notes) < 100:
@@ -66,7 +68,7 @@ def _even_rows(rows: Iterable[tuple[int, Row]], layout: Layout) -> Iterator[Row]
             hint = "A cell that holds the separator must be in quotes."
             raise InvalidInput(
                 "",
-                f"Line {line} has {len(row):,} cells, but the table has {named:,} columns: "
+                f"Line {line} has {counted(len(row), 'cell')}, but the table has {named:,} columns: "
                 f"{listing(row)}. {hint if len(row) > named else 'Is it cut short?'}",
             )
     if notes:
@@ -158,11 +160,13 @@ def _is_summary(columns: list[Column], kept: NDArray[np.intp]) -> bool:
             total = above.sum()
         if is_labelled and len(above):
             agreeing += bool(np.isclose(claimed, [total, total / len(above)], 5e-3, 0).any())
-        elif np.count_nonzero(above) > 3 and np.isclose(claimed, total, 1e-9, 0):
-            agreeing += bool(claimed > np.abs(above).max())
+        elif np.count_nonzero(above) > 2 and np.isclose(claimed, total, 1e-9, 0):
+            agreeing += bool(claimed not in above)
         else:
             return False
-    return agreeing >= (1 if is_labelled else 2)
+    # In a short table of small counts, one row can be the sum of the others by chance.
+    is_unlikely = len(kept) > 5 or not all(column.is_numeric for column in columns)
+    return agreeing >= 1 if is_labelled else agreeing >= 2 and is_unlikely
 
 
 def _meant_columns(columns: list[Column], layout: Layout) -> list[Column]:

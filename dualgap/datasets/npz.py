@@ -30,6 +30,8 @@ def open_archive(path: Path, limits: Limits) -> zipfile.ZipFile:
     enforce(limits, "max_columns", len(members), "parts in the archive")
     if any(member.flag_bits & 1 for member in members):
         raise InvalidInput("", "The file is protected by a password.")
+    if any(member.header_offset < 0 for member in members):
+        raise zipfile.BadZipFile("its index is damaged")
     return zipfile.ZipFile(path)
 
 

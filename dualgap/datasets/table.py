@@ -22,7 +22,8 @@ EXACT_INTEGERS = 2.0**53
 
 def tidy(text: str) -> str:
     """The form in which names and levels are kept and compared."""
-    return unicodedata.normalize("NFC", text).strip().strip("\0\ufeff\u200b").strip()
+    text = unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+    return text.strip().strip("\0\ufeff\u200b").strip()
 
 
 def plain(number: float) -> int | float:

@@ -72,7 +72,13 @@ def _encoding(path: Path, limits: Limits) -> str:
         detail = "The file is not text. If it is UTF-16, set the encoding option to utf-16-le."
         raise InvalidInput("", detail)
     found = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "cp1252"], threshold=1e9)
-    if not (names := [name for match in found for name in match.could_be_from_charset]):
-        detail = "The text is not UTF-8, UTF-16 or Windows-1252. Set the encoding option."
-        raise InvalidInput("/encoding", detail)
-    return "utf_8" if "utf_8" in names else "cp1252"
+    names = {name for match in found for name in match.could_be_from_charset}
+    if "utf_8" in names:
+        return "utf_8"
+    if names and not re.search(rb"[\x80-\xff]{5}", sample):
+        return "cp1252"  # whose languages never have five accented letters in a row
+    raise InvalidInput(
+        "/encoding",
+        "The text is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or name its encoding "
+        "(such as cp1251, cp932 or gbk) in the encoding option.",
+    )

@@ -66,7 +66,7 @@ def _rectangular(rows: list[list[float]]) -> list[list[float]]:
     width = len(rows[0])
     for index, row in enumerate(rows):
         if len(row) != width:
-            refuse(f"This row has {len(row):,} values, but the first has {width:,}.", index)
+            refuse(f"This row has length {len(row):,}, but the first has {width:,}.", index)
     return rows
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dualgap.datasets.table import Names, Rows, Table
-from dualgap.errors import InvalidInput, quoted
+from dualgap.errors import InvalidInput, counted, quoted
 from dualgap.settings import Limits
 from dualgap.spec import InlineData, StoredData
 from dualgap.tasks import inline
@@ -58,8 +58,8 @@ def stored_source(data: StoredData, table: Table, fold_column: str | None) -> So
         for index, name in enumerate(data.categorical)
     }
     special = _special_features(source, categorical)
-    # A target may well have few rows per class; only stray text among numbers is suspect there.
-    doubted = [roles["target"]] if roles["target"].column.kind == "mixed" else []
+    # A target may well be dates, or have few rows per class.
+    doubted = [] if roles["target"].column.kind in ("date", "text") else [roles["target"]]
     for role in [*doubted, *special.values()]:
         if role.column.note and role.column.name not in categorical:
             raise InvalidInput(role.pointer, role.column.note)
@@ -160,7 +160,7 @@ def _complete(
         name = quoted(role.column.name)
         if not kept.any():
             raise InvalidInput("/data/missing", f"No row is left after dropping gaps in {name}.")
-        warnings.append(f"Dropped {count:,} row{'s' * (count > 1)} where {name} is missing.")
+        warnings.append(f"Dropped {counted(count, 'row')} where {name} is missing.")
     return kept
 
 
