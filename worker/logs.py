@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import orjson
 
-_FIELDS = ("job", "dataset", "attempt", "state", "outcome", "seconds", "count", "url", "route")
+_FIELDS = ("job", "dataset", "attempt", "state", "seconds", "url", "route")
 
 
 class JsonLines(logging.Formatter):
@@ -31,5 +31,6 @@ def configure_logging(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     for package in ("app", "worker"):
         logging.getLogger(package).setLevel(level)

@@ -24,10 +24,14 @@ class Watcher(threading.Thread):
         self.signals = signals
         self.busy = threading.RLock()
         self.stopped = threading.Event()
-        self.in_touch_since = time.monotonic()
+        self._in_touch_since = time.monotonic()
 
     def look(self) -> None:
         raise NotImplementedError
+
+    def in_touch_for(self, seconds: float) -> bool:
+        """Whether the database has been answering for that long."""
+        return time.monotonic() - self._in_touch_since > seconds
 
     def run(self) -> None:
         outage = False
@@ -39,7 +43,7 @@ class Watcher(threading.Thread):
             except Unavailable as error:
                 if not outage:
                     log.warning(str(error))
-                outage, self.in_touch_since = True, time.monotonic()
+                outage, self._in_touch_since = True, time.monotonic()
             except Exception:
                 log.exception("%s failed, and will look again", self.name)
 
@@ -70,18 +74,29 @@ class Warden(Watcher):
             if status == "dead":
                 if attempts.requeue(run, refund=False):
                     self.released(run, "job's process died")
+            elif status == "frozen":
+                self._release_frozen(run)
             elif self._end_if_overdue(run):
                 processes.kill(run.pid)
                 self.released(run, "job's process was killed")
-            elif (
-                status == "alive" and run.lease_until - run.now < self.settings.lease_seconds * 0.8
-            ):
+            elif run.lease_until - run.now < self.settings.lease_seconds * 0.8:
                 attempts.renew(run)
 
+    def _release_frozen(self, run: Row) -> None:
+        try:
+            if run.lease_until < run.now and self.store.attempts.requeue(run, refund=False):
+                self.released(run, "job's process is frozen")
+        except Unavailable:  # it froze holding SQLite's write lock, and would stop everyone
+            processes.kill(run.pid)
+            raise
+
     def _end_if_overdue(self, run: Row) -> bool:
-        attempts, overdue = self.store.attempts, run.now - self.settings.stop_grace_seconds
+        attempts, grace = self.store.attempts, self.settings.stop_grace_seconds
         if processes.own_memory(run.pid) > self.settings.max_memory_bytes:
             return attempts.fail(run, "memory_limit", processes.out_of_memory(self.settings))
+        if not self.in_touch_for(grace):  # it may have stopped, and be waiting for the database
+            return False
+        overdue = run.now - grace
         if run.cancelled_at is not None and run.cancelled_at < overdue:
             return attempts.end(run, "cancelled")
         if run.deadline < overdue:
@@ -113,7 +128,7 @@ class Sweeper(Watcher):
         attempts = self.store.attempts
         lapsed = attempts.lapsed()
         # After an outage every lease looks lapsed, until the wardens have had their turn.
-        if time.monotonic() - self.in_touch_since > self.settings.lease_seconds / 3:
+        if self.in_touch_for(self.settings.lease_seconds / 3):
             for run in lapsed:
                 if attempts.requeue(run, refund=False, only_if_lapsed=True):
                     self.released(run, "job's lease lapsed")

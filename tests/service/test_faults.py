@@ -145,17 +145,6 @@ def test_a_solver_frozen_past_its_lease_cannot_overwrite_the_newer_attempt(fragi
     assert fragile.job(id) == job
 
 
-@pytest.mark.parametrize("cancel", [True, False], ids=["cancel", "time_limit"])
-def test_a_solver_that_does_not_stop_is_killed(fragile, cancel):
-    id, pid, _ = running(fragile, slow(60 if cancel else 0.7))
-    with frozen(pid):
-        if cancel:
-            fragile.http.post(f"/v1/jobs/{id}/cancel")
-        job = fragile.job(id, wait=30)
-        all_end([pid])
-    assert job["state"] == "cancelled" if cancel else job["error"]["code"] == "time_limit"
-
-
 @pytest.mark.parametrize(("number", "attempts"), [(signal.SIGKILL, 2), (signal.SIGTERM, 1)])
 def test_ending_a_whole_worker_leaves_no_orphan_and_loses_no_job(fragile, number, attempts):
     """Embedded, the worker is the API itself. Only SIGKILL uses up an attempt."""
