@@ -84,7 +84,9 @@ class Design:
             mean, square, _ = self.moments(np.full(self.n, 1 / self.n))[:, :-1]
             drowned = mean**2 > 0.999 * square
             if drowned.any():  # a column with gaps cannot be shifted in place
-                drowned &= np.bincount(self.matrix.indices, minlength=self.d) == self.matrix.shape[0]
+                drowned &= (
+                    np.bincount(self.matrix.indices, minlength=self.d) == self.matrix.shape[0]
+                )
             if not drowned.any():
                 return self
             first = self.matrix[self.rows[:1]].toarray()[0]
@@ -185,9 +187,20 @@ class Design:
             passes.fill_block(self.store, rows[at], weights[at], block)
             yield at, block
 
-    def dense_blocks(self, weights: Array, height: int) -> Iterator[tuple[slice, Array]]:
-        """The rows times the roots of their weights, `height` at a time."""
-        return self._blocks(self.rows, weights, np.float64, height)
+    def root(self, weights: Array, ones: bool = True, mixing: Array | None = None) -> Array:
+        """R with R' R = X' diag(weights) X, by QR, which keeps the digits that the Gram loses.
+
+        With `mixing`, each row is first its Kronecker product with its own small matrix.
+        """
+        size = (self.d + ones) * (1 if mixing is None else mixing.shape[1])
+        root = np.zeros((0, size))
+        for at, block in self._blocks(self.rows, weights, height=max(4 * (self.d + 1), 2048)):
+            current().check()
+            block = block[:, : self.d + ones]
+            if mixing is not None:
+                block = np.einsum("ij,irc->irjc", block, mixing[at]).reshape(-1, size)
+            root = np.linalg.qr(np.vstack([root, block]), "r")
+        return root
 
     def explicit(self) -> Matrix:
         """The rows as a plain matrix with its column of ones; CSR if X is sparse and not tiny."""

@@ -1,0 +1,137 @@
+"""The loss's Hessian as a dense matrix, from a sample of the rows or from all of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from solvers.engine.linear import RIDGE
+from solvers.engine.model import Model, Step, minimise
+from solvers.kernels.vectors import sample_rows
+from solvers.problem import Array, Indices
+from solvers.program import Program
+from solvers.regularizer import Regularizer
+from solvers.run import current
+
+CHEAP = 3e6  # multiplications that cost less than the Python around them
+
+
+@dataclass(frozen=True)
+class Care:
+    """How exact a Hessian is. Each step up costs more, and is taken when progress is poor."""
+
+    rows: int
+    single: bool = False  # float32
+    root: bool = False  # QR in place of the Gram matrix
+
+    def more(self, n: int) -> "Care | None":
+        if self.rows < n:
+            return Care(n if 8 * self.rows > n else 4 * self.rows)
+        return None if self.root else Care(n, root=not self.single)
+
+
+def gram_cost(program: Program) -> float:
+    """Multiplications per row for a Hessian, counting a scattered one as ten."""
+    design, size = program.design, program.g.size
+    return size**2 if program.loss.classes > 1 else min(size**2, 10 * design.row_size**2)
+
+
+def first_care(program: Program) -> Care:
+    design, size, classes = program.design, program.g.size, program.loss.classes
+    if design.n * gram_cost(program) < CHEAP:
+        return Care(design.n)
+    # About as much work as two passes, within what makes a useful sample.
+    affordable = 40 * design.entries * classes**0.5 / gram_cost(program)
+    rows = int(np.clip(affordable, 12 * size / classes**0.3, 200 * size))
+    rare = design.is_sparse and design.n * gram_cost(program) < 200 * design.entries
+    return Care(design.n if rare or rows > design.n / 2 else rows, single=not design.is_sparse)
+
+
+def spread_of(curvatures: Array) -> Array:
+    """Each row's curvature as one number."""
+    if curvatures.ndim == 1:
+        return curvatures
+    return np.maximum(1 - np.einsum("ic,ic->i", curvatures, curvatures), 0)
+
+
+def slope_change(curvatures: Array, moved: Array) -> Array:
+    """Each row's second derivative times its change of z."""
+    if curvatures.ndim == 1:
+        return curvatures * moved
+    moved = moved - np.take_along_axis(moved, curvatures.argmax(axis=1)[:, None], axis=1)
+    return curvatures * (moved - np.einsum("ic,ic->i", curvatures, moved)[:, None])
+
+
+class Curvature:
+    """X' S D X. A sample's rows stand for the rest, so the dual point changes only in them."""
+
+    def __init__(self, program: Program, curvatures: Array, care: Care):
+        current().calls["hessian"] += 1
+        self.care, self.source, self.design = care, curvatures, program.design
+        self.loss, weights = program.loss, program.loss.weights
+        self.rows: Indices | None = None
+        self.inflation: Any = 1.0
+        if care.rows < self.design.n:
+            importance = spread_of(curvatures)
+            # The uniform part caps the inflation, which keeps changed slopes in their domain.
+            importance = weights * (importance + 0.3 * (weights @ importance) + 1e-300)
+            self.rows, self.inflation = sample_rows(importance, care.rows, 0.5)
+            self.design, curvatures = self.design.take(self.rows), curvatures[self.rows]
+            weights = weights[self.rows] * self.inflation
+        self.curvatures = curvatures
+        self.root = self._root(weights) if care.root else None
+        self.hessian = self._gram(weights) if self.root is None else self.root.T @ self.root
+        if self.rows is not None:  # a column that the sample missed gets a typical curvature
+            missed = np.flatnonzero(self.hessian.diagonal() == 0)
+            if len(missed):
+                typical = self.hessian[-1, -1] * program.scales[missed] ** 2
+                self.hessian[missed, missed] = typical
+        self.factors: dict[Any, Any] = {}
+
+    def _gram(self, weights: Array) -> Array:
+        dtype = np.float32 if self.care.single else np.float64
+        if self.curvatures.ndim == 1:
+            return self.design.gram(weights * self.curvatures, dtype)
+        # Each block row sums to 0, which gives the diagonal blocks without cancellation.
+        classes = np.arange(self.loss.classes)
+        hessian = self.design.gram(weights, dtype, self.curvatures)
+        hessian *= -1
+        blocks = hessian.reshape(self.design.d + 1, len(classes), -1, len(classes))
+        blocks[:, classes, :, classes] = 0
+        blocks[:, classes, :, classes] = -(blocks @ np.ones(len(classes))).transpose(1, 0, 2)
+        return hessian
+
+    def _root(self, weights: Array) -> Array:
+        shares = self.curvatures
+        if shares.ndim == 1:
+            return self.design.root(weights * shares)
+        mixing = np.sqrt(shares)[:, :, None] * (np.eye(shares.shape[1]) - shares[:, None, :])
+        return self.design.root(weights, mixing=mixing)
+
+    def times(self, move: Array) -> Array:
+        return self.hessian @ move if self.root is None else self.root.T @ (self.root @ move)
+
+    def slope_change(self, move: Array) -> Array:
+        moved = self.design.times(self.loss.shaped(move))
+        return (slope_change(self.curvatures, moved).T * self.inflation).T
+
+    def minimise(
+        self, gradient: Array, x: Array, g: Regularizer, size: float, warm: Step | None
+    ) -> Step | None:
+        ridge = 2e-7 if self.care.single else RIDGE
+        return minimise(
+            Model(
+                self.hessian,
+                gradient,
+                x,
+                g,
+                size,
+                None,
+                None,
+                self.root,
+                ridge,
+                1e-12,
+                self.factors,
+            ),
+            warm,
+        )

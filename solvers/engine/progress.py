@@ -1,0 +1,44 @@
+"""What the engine's layers tell each other about an iterate."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from solvers.certificate import DualPoint, lower_bound
+from solvers.losses import Point
+from solvers.problem import Array
+from solvers.program import Iterate, Program
+from solvers.regularizer import Multipliers
+
+
+@dataclass(kw_only=True)
+class Progress(Iterate):
+    objective: float
+    point: Point
+    dual: DualPoint | None = None
+    multipliers: Multipliers | None = None
+    estimate: float = float("inf")  # of F(x) - F*; it steers the work and proves nothing
+    ahead: Array = field(default_factory=lambda: np.zeros(0))  # the point that the model proposes
+
+    def within(self, accuracy: float) -> bool:
+        return self.objective - self.lower <= accuracy * self.objective
+
+
+def progress(
+    program: Program,
+    point: Point,
+    dual: DualPoint | None = None,
+    multipliers: Multipliers | None = None,
+) -> Progress:
+    lower = 0.0 if dual is None else lower_bound(program, point, dual, multipliers)
+    objective = point.loss + program.g.value(point.x)
+    return Progress(
+        point.x,
+        objective=objective,
+        lower=lower,
+        point=point,
+        dual=dual,
+        multipliers=multipliers,
+        estimate=objective - lower,
+        ahead=point.x,
+    )

@@ -1,0 +1,49 @@
+"""The small problem that stands for the rows, and its answer."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from solvers.engine.linear import RIDGE
+from solvers.problem import Array, Matrix
+from solvers.regularizer import Multipliers, Regularizer
+
+
+@dataclass(frozen=True)
+class Kinks:
+    """Rows kept exactly. With r = residuals + matrix (v - x), each adds the largest
+    t r - softness t^2 / 2 over t in [low, high]; or, if `largest`, all add max |r|.
+    """
+
+    matrix: Matrix
+    residuals: Array
+    low: Array
+    high: Array
+    softness: Array
+    largest: bool = False
+
+
+@dataclass(frozen=True)
+class Model:
+    """Minimise gradient . (v - x) + (v - x)' hessian (v - x) / 2 + kinks + g(v) over v."""
+
+    hessian: Array
+    gradient: Array
+    x: Array
+    g: Regularizer
+    size: float | None = None  # the objective at x: no step can gain more
+    spans: Array | None = None  # how far each entry might move, if the Hessian does not say
+    kinks: Kinks | None = None
+    root: Array | None = None  # hessian = root' root, to solve by SVD instead of Cholesky
+    ridge: float = RIDGE  # of the diagonal: above the Hessian's own rounding
+    accuracy: float = 1e-12  # of `size`, for the interior-point method
+    factors: dict[Any, Any] = field(default_factory=dict)  # may be shared while the Hessian lasts
+
+
+@dataclass(frozen=True)
+class Step:
+    """The minimiser, feasible and with exact zeros, and the dual values that go with `move`."""
+
+    x: Array
+    move: Array
+    multipliers: Multipliers
+    slopes: Array | None = None  # t of each kink

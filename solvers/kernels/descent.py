@@ -1,0 +1,70 @@
+"""Coordinate descent on a quadratic with l1, l2 and bounds."""
+
+from solvers.kernels.jit import kernel
+from solvers.kernels.rows import Store, row_add, row_entry, row_span
+from solvers.problem import Array, Indices
+
+Separable = tuple[Array, Array, Array, Array]  # l1, l2, lower, upper
+
+
+@kernel
+def best_entry(terms: Separable, j: int, now: float, slope: float, curvature: float) -> float:
+    """The minimum over entry j, given the quadratic's slope and curvature where it is now."""
+    l1, l2, lower, upper = terms[0][j], terms[1][j], terms[2][j], terms[3][j]
+    pull = curvature * now - slope
+    shrunk = pull - min(max(pull, -l1), l1)
+    return min(max(shrunk / (curvature + l2) if shrunk != 0 else 0.0, lower), upper)
+
+
+@kernel
+def gram_sweeps(
+    hessian: Array, gradient: Array, x: Array, terms: Separable, sweeps: int, enough: float
+) -> float:
+    """Update x and the gradient in place until a sweep gains under `enough`; give its gain."""
+    gain = 0.0
+    for _ in range(sweeps):
+        gain = 0.0
+        for j in range(len(x)):
+            best = best_entry(terms, j, x[j], gradient[j], hessian[j, j])
+            move = best - x[j]
+            if move != 0:
+                x[j] = best
+                gain += 0.5 * (hessian[j, j] + terms[1][j]) * move * move
+                line = hessian[j]
+                for k in range(len(x)):
+                    gradient[k] += move * line[k]
+        if gain <= enough:
+            break
+    return gain
+
+
+@kernel
+def column_sweep(
+    columns: Store,
+    order: Indices,
+    weights: Array,
+    gradient: Array,
+    diagonal: Array,
+    x: Array,
+    moved: Array,
+    terms: Separable,
+) -> float:
+    """One sweep with the Hessian X' diag(weights) X left implicit; gives its gain.
+
+    `columns` stores X's transpose, `gradient` is the one at the first x, and `moved` is kept
+    equal to X times the change in x since then.
+    """
+    gain = 0.0
+    for j in order:
+        slope = gradient[j]
+        start, stop = row_span(columns, j)
+        for position in range(start, stop):
+            i, value = row_entry(columns, j, position)
+            slope += value * weights[i] * moved[i]
+        best = best_entry(terms, j, x[j], slope, diagonal[j])
+        move = best - x[j]
+        if move != 0:
+            x[j] = best
+            gain += 0.5 * (diagonal[j] + terms[1][j]) * move * move
+            row_add(columns, j, move, moved)
+    return gain
