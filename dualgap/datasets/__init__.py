@@ -4,8 +4,8 @@ from pathlib import Path, PurePosixPath
 from typing import get_args
 
 from dualgap.datasets.storage import load, store
-from dualgap.datasets.table import Table
-from dualgap.errors import InvalidInput, enforce, quoted
+from dualgap.datasets.table import Names, Table
+from dualgap.errors import InvalidInput, enforce, quoted, unknown
 from dualgap.results import DatasetDescription
 from dualgap.settings import Limits
 from dualgap.spec.data import Format, UploadOptions
@@ -40,4 +40,12 @@ def ingest(
     if not size:
         raise InvalidInput("", "The file is empty.")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    return store(read(upload_path, file_format, options, limits, folder.parent), folder, name)
+    contents = read(upload_path, file_format, options, limits, folder.parent)
+    names = Names([column.name for column in contents.columns])
+    if options.target is not None:
+        if (position := names.find(options.target)) is None:
+            raise InvalidInput("/target", unknown("column", options.target, names))
+        contents.target = names[position]
+    elif contents.matrix is not None and "y" in names:
+        contents.target = "y"
+    return store(contents, folder, name)

@@ -68,7 +68,7 @@ def _even_rows(rows: Iterable[tuple[int, Row]], layout: Layout) -> Iterator[Row]
             hint = "A cell that holds the separator must be in quotes."
             raise InvalidInput(
                 "",
-                f"Line {line} has {counted(len(row), 'cell')}, but the table has {named:,} columns: "
+                f"Line {line} has {counted(len(row), 'cell')} for {named:,} columns: "
                 f"{listing(row)}. {hint if len(row) > named else 'Is it cut short?'}",
             )
     if notes:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from dualgap import results
 from dualgap.datasets.table import Column, Names, Table, row_blocks
 
 _VERSION = 1
+_CACHE_SECONDS = 30
 _LISTED = 1_000
 _LONG_COLUMN = 20_000  # rows; the statistics of a shorter one cost less to compute than to read
 _TARGET_NAMES = ("y", "target", "label", "class", "outcome", "response")
@@ -34,6 +36,7 @@ class Contents:
     matrix_names: list[str] | None = None
     has_header: bool = True
     first_index: int | None = None
+    target: str | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -55,8 +58,13 @@ def load(folder: Path) -> Table:
     return _load(folder, status.st_mtime_ns)
 
 
-@lru_cache(maxsize=4)  # few, since a mapped file keeps its disk space after it is deleted
+@lru_cache(maxsize=16)
 def _load(folder: Path, written_at: int) -> Table:
+    # A file that is mapped keeps its disk space after it is deleted, so the cache is short-lived.
+    expiry = threading.Timer(_CACHE_SECONDS, _load.cache_clear)
+    expiry.daemon = True
+    expiry.start()
+
     def mapped(name: str) -> NDArray[Any]:
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
 
@@ -84,7 +92,7 @@ def _load(folder: Path, written_at: int) -> Table:
 def _write_arrays(contents: Contents, folder: Path) -> dict[str, Any]:
     matrix, columns = contents.matrix, contents.columns
     rows = len(columns[0].values) if matrix is None else matrix.shape[0]
-    inside = _likely_features(columns) if matrix is None else []
+    inside = _likely_features(columns, contents.target) if matrix is None else []
     homes = {
         "matrix": inside,
         "numbers": [each for each in _without(columns, inside) if each.is_numeric],
@@ -123,6 +131,8 @@ def _write_arrays(contents: Contents, folder: Path) -> dict[str, Any]:
             "incomplete": incomplete,
             "has_header": contents.has_header,
             "first_index": contents.first_index,
+            "target": contents.target,
+            "warnings": contents.warnings,
         },
     }
 
@@ -132,11 +142,11 @@ def _without(columns: list[Column], others: list[Column]) -> list[Column]:
     return [column for column in columns if column not in left_out]
 
 
-def _likely_features(columns: list[Column]) -> list[Column]:
+def _likely_features(columns: list[Column], target: str | None) -> list[Column]:
     """Numeric columns but the likely target: a job on exactly these uses the file in place."""
-    named = (column for column in columns if column.name.lower() in _TARGET_NAMES)
-    target = next(named, columns[-1])
-    return [column for column in columns if column.is_numeric and column is not target]
+    named = (column.name for column in columns if column.name.lower() in _TARGET_NAMES)
+    target = target or next(named, columns[-1].name)
+    return [column for column in columns if column.is_numeric and column.name != target]
 
 
 def _missing_by_column(matrix: Any) -> NDArray[np.intp]:
@@ -176,14 +186,13 @@ def _describe(contents: Contents, name: str, facts: dict[str, Any]) -> results.D
             results.Column(name=feature, type="number", missing=int(gaps))
             for feature, gaps in zip(names, missing, strict=False)
         ]
-    has_target = matrix is not None and any(column.name == "y" for column in contents.columns)
     return results.DatasetDescription(
         name=name,
         format=contents.format,
         rows=facts["shape"][0],
         columns=columns,
         column_count=count,
-        target="y" if has_target else None,
+        target=contents.target,
         sparse=facts["sparse"],
         warnings=contents.warnings,
     )

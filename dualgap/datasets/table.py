@@ -153,14 +153,12 @@ class Table:
     incomplete: list[int] = field(default_factory=list)  # the matrix's columns with missing cells
     has_header: bool = True
     first_index: int | None = None  # what a LIBSVM file calls its first column
+    target: str | None = None  # of a job that names none
+    warnings: list[str] = field(default_factory=list)  # from reading the file
 
     @property
     def rows(self) -> int:
         return int(self.matrix.shape[0])
-
-    @property
-    def target(self) -> str | None:
-        return "y" if self.is_array and "y" in self.columns else None
 
     @cached_property
     def column_names(self) -> Names:

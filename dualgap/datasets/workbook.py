@@ -25,8 +25,12 @@ _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")
 
 def read_workbook(path: Path, options: UploadOptions, limits: Limits) -> Contents:
     with open_archive(path, limits) as archive:
+        spanned = 0
         for member in archive.infolist():
-            _enforce_extent(archive, member, limits)
+            rows, columns = _extent(archive, member)
+            spanned += rows * columns
+            what = f"bytes for a sheet that spans {rows:,} rows and {columns:,} columns"
+            enforce(limits, "max_decompressed_bytes", spanned * _BYTES_PER_CELL, what)
     try:
         with path.open("rb") as file:
             name, cells, others = _sheet(CalamineWorkbook.from_filelike(file), options.sheet)
@@ -45,7 +49,7 @@ def read_workbook(path: Path, options: UploadOptions, limits: Limits) -> Content
     return to_contents("xlsx", grid, layout, spelling)
 
 
-def _enforce_extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limits: Limits) -> None:
+def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[int, int]:
     """The reader fills the rectangle around a sheet's cells, however few and far apart they are."""
     rows = columns = 0
     with archive.open(member) as file:  # reading it all also proves its declared size
@@ -56,8 +60,7 @@ def _enforce_extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limits: L
                 rows = max(rows, *(int(number[:18]) for number in numbers))
                 columns = max(columns, *(_column_number(name[:12]) for name in letters))
             tail = chunk[-200:]
-    what = f"bytes for a sheet that spans {rows:,} rows and {columns:,} columns"
-    enforce(limits, "max_decompressed_bytes", rows * columns * _BYTES_PER_CELL, what)
+    return rows, columns
 
 
 def _column_number(letters: bytes) -> int:
@@ -72,19 +75,22 @@ def _sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[str, list[list],
         if wanted not in (known := [sheet.name for sheet in sheets]):
             raise InvalidInput("/sheet", unknown("sheet", wanted, known))
         names = [wanted]
-    used, tables = [], []
+    used, tables = {}, []
     for name in names:
-        top = [_texts(row) for row in book.get_sheet_by_name(name).to_python(nrows=SAMPLE_ROWS)]
-        used += [name] * any(map(filled, top))
-        tables += [name] * (sum(len(filled(row)) > 1 for row in top) > 2)
-    if not (tables := tables or used):
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        top = [_texts(row) for row in sheet.to_python(nrows=SAMPLE_ROWS)]
+        if any(map(filled, top)):
+            used[name] = sheet
+        if sum(len(filled(row)) > 1 for row in top) > 2:
+            tables.append(name)
+    if not (tables := tables or list(used)):
         raise InvalidInput("", "The workbook has no data.")
     if len(tables) > 1:
         detail = (
             f"Several sheets hold a table: {listing(tables)}. Choose one with the sheet option."
         )
         raise InvalidInput("/sheet", detail)
-    cells = book.get_sheet_by_name(tables[0]).to_python(skip_empty_area=False)
+    cells = used[tables[0]].to_python(skip_empty_area=False)
     margin = min(next((j for j, cell in enumerate(row) if cell != ""), len(row)) for row in cells)
     cells = [row[margin:] for row in cells] if margin else cells
     return tables[0], cells, [name for name in used if name != tables[0]]

@@ -230,6 +230,9 @@ class UploadOptions(Spec):
     and does not match that row."""
     columns: Annotated[str, Field(max_length=1_000_000)] | None = None
     """The columns' names, comma-separated; x0, x1, ... by default without a header."""
+    target: Text | None = None
+    """The target of jobs that name none. The other numeric columns are then stored together, so
+    that a job on them all reads the file in place."""
     missing_values: Text | None = None
     """More spellings of a missing cell, comma-separated, such as `?` or `-999`."""
     delimiter: Annotated[str, Field(pattern=r"^[\t ,;:|~^]$")] | None = None

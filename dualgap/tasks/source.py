@@ -52,7 +52,7 @@ def inline_source(data: InlineData, limits: Limits) -> Source:
 
 def stored_source(data: StoredData, table: Table, fold_column: str | None) -> Source:
     roles = _roles(data, table, fold_column)
-    source = Source(table, _features(data, table, roles), roles)
+    source = Source(table, _features(data, table, roles), roles, warnings=list(table.warnings))
     categorical = {
         table.require(name, f"/data/categorical/{index}")
         for index, name in enumerate(data.categorical)
