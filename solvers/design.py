@@ -147,6 +147,10 @@ class Design:
         """Each column's weighted sums of x, x^2 and |x|."""
         return self._pass(passes.moments, (weights,), self.d + 1)
 
+    def squares(self, weights: Array) -> Array:
+        """The diagonal of X' diag(weights) X."""
+        return self._pass(passes.squares, (weights,), self.d + 1)
+
     def absolute_times(self, x: Array) -> Array:
         return passes.absolute_times(self.store, self.rows, x)
 
@@ -206,12 +210,17 @@ class Design:
         """The rows as a plain matrix with its column of ones; CSR if X is sparse and not tiny."""
         if self.is_sparse and self.n * self.d > _BLOCK_ENTRIES:
             return self._explicit
-        return next(self._blocks(self.rows, height=self.n))[1]
+        return next(self._blocks(self.rows, height=self.n), (0, np.zeros((0, self.d + 1))))[1]
 
     @cached_property
     def _explicit(self) -> Matrix:
         ones = sparse.csr_array(np.ones((self.n, 1)))
         return sparse.hstack([sparse.csr_array(self.matrix[self.rows]), ones], format="csr")
+
+    @cached_property
+    def transpose(self) -> "Design":
+        """A copy with a row for each column, the ones included."""
+        return Design(self.explicit().T)
 
     @cached_property
     def probe(self) -> Indices:

@@ -43,7 +43,7 @@ class Clock:
     def __init__(self, options: Options, monitor: Monitor):
         self.options, self.monitor = options, monitor
         self.started = time.perf_counter()
-        self.run = Run(threads=self._threads())
+        self.run = Run(threads=self._threads(), seconds_left=self.seconds_left)
 
     def _threads(self) -> int:
         return max(1, min(self.monitor.threads() or self.options.threads or CORES, CORES))
@@ -52,10 +52,14 @@ class Clock:
     def seconds(self) -> float:
         return time.perf_counter() - self.started
 
+    def seconds_left(self) -> float:
+        limit = self.options.time_limit
+        return math.inf if limit is None else max(limit - self.seconds, 0.0)
+
     def check(self) -> None:
         if self.monitor.cancelled():
             raise Stop("cancelled")
-        if self.options.time_limit is not None and self.seconds > self.options.time_limit:
+        if self.seconds_left() == 0:
             raise Stop("time_limit")
         self.run.threads = self._threads()
 

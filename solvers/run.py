@@ -22,6 +22,7 @@ _WORK_PER_THREAD = 150_000  # multiplications; less does not repay waking a thre
 class Run:
     threads: int = 1
     check: Callable[[], None] = lambda: None  # raises to stop the solve from within a long step
+    seconds_left: Callable[[], float] = lambda: np.inf
     entries: float = 0.0  # entries of X read so far
     calls: Counter[str] = field(default_factory=Counter)
 

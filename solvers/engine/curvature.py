@@ -14,6 +14,7 @@ from solvers.regularizer import Regularizer
 from solvers.run import current
 
 CHEAP = 3e6  # multiplications that cost less than the Python around them
+DENSE_LIMIT = 1500  # entries of x up to which a dense Hessian is the first choice
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,13 @@ class Care:
     rows: int
     single: bool = False  # float32
     root: bool = False  # QR in place of the Gram matrix
+    effort: int = 0  # above 0, the Hessian is implicit, and solves are this thorough
 
-    def more(self, n: int) -> "Care | None":
+    def more(self, n: int, size: int) -> "Care | None":
+        if self.effort:
+            if self.effort < (16 if size <= 3 * DENSE_LIMIT else 256):
+                return Care(n, effort=4 * self.effort)
+            return Care(n) if size <= 3 * DENSE_LIMIT else None
         if self.rows < n:
             return Care(n if 8 * self.rows > n else 4 * self.rows)
         return None if self.root else Care(n, root=not self.single)
@@ -40,6 +46,8 @@ def first_care(program: Program) -> Care:
     design, size, classes = program.design, program.g.size, program.loss.classes
     if design.n * gram_cost(program) < CHEAP:
         return Care(design.n)
+    if size > DENSE_LIMIT and program.g.separable and (classes == 1 or program.g.quadratic):
+        return Care(design.n, effort=1)
     # About as much work as two passes, within what makes a useful sample.
     affordable = 40 * design.entries * classes**0.5 / gram_cost(program)
     rows = int(np.clip(affordable, 12 * size / classes**0.3, 200 * size))
@@ -135,3 +143,5 @@ class Curvature:
             ),
             warm,
         )
+
+    settle = minimise

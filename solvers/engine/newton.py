@@ -7,10 +7,10 @@ import numpy as np
 from solvers import certificate
 from solvers.design import spread
 from solvers.engine.curvature import CHEAP, Care, Curvature, first_care, gram_cost, spread_of
+from solvers.engine.implicit import ImplicitCurvature
 from solvers.engine.model import Step
 from solvers.engine.progress import Progress, progress
 from solvers.engine.search import Anderson, search
-from solvers.feasibility import is_feasible
 from solvers.kernels.scalars import PIECEWISE
 from solvers.losses import Point
 from solvers.problem import Array
@@ -44,7 +44,7 @@ def certified(
             break
         # The model again, about the end of the step, with the gradient that the rows gave.
         slopes = dual.slopes if rows is None else dual.slopes[rows]
-        again = curvature.minimise(dual.gradient, point.x + origin, g, found.objective, step)
+        again = curvature.settle(dual.gradient, point.x + origin, g, found.objective, step)
         if again is None:
             break
         step, change, origin = again, again.move, origin + again.move
@@ -94,7 +94,7 @@ class Newton:
         self.point: Point | None = None
 
     def iterates(
-        self, x: Array, accuracy: float, prove: bool = True, cold: bool = True
+        self, x: Array, accuracy: float, cold: bool = True, prove: bool = True
     ) -> Iterator[Progress]:
         """`accuracy` says when a dual point becomes worth its full cost."""
         program, g = self.program, self.program.g
@@ -109,9 +109,13 @@ class Newton:
                 return
             curvatures = _damped(program, point, damping)
             drift = _drift(program, self.curvature.source, curvatures) if self.curvature else 1
-            fresh = drift > (0.0 if cheap or stale else 0.25) or self.curvature.care != self.care
+            fresh = (
+                drift > (0.0 if cheap or stale or self.care.effort else 0.25)
+                or self.curvature.care != self.care
+            )
             if fresh:
-                self.curvature, mixer = Curvature(program, curvatures, self.care), Anderson(g)
+                kind = ImplicitCurvature if self.care.effort else Curvature
+                self.curvature, mixer = kind(program, curvatures, self.care), Anderson(g)
             curvature = self.curvature
             step = curvature.minimise(point.gradient, point.x, g, objective, self.step)
             found, length, gain = progress(program, point), 0.0, np.inf
@@ -140,7 +144,7 @@ class Newton:
             poor = poor + 1 if slow or unproved or length < 0.1 else 0
             stale, last = poor > 0, gain
             if poor >= 3 or (length == 0 and (fresh or drift == 0)):
-                more = self.care.more(program.design.n)
+                more = self.care.more(program.design.n, g.size)
                 if more is None and (length == 0 or poor >= 8):
                     return
                 if more is not None:

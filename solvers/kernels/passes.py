@@ -87,6 +87,19 @@ def moments(store: Store, rows: Indices, weights: Array, size: int) -> Array:
 
 
 @kernel
+def squares(store: Store, rows: Indices, weights: Array, size: int) -> Array:
+    out = np.zeros(size)
+    for i in range(len(rows)):
+        weight = weights[i]
+        start, stop = row_span(store, rows[i])
+        for position in range(start, stop):
+            j, value = row_entry(store, rows[i], position)
+            out[j] += weight * value * value
+    out[-1] = weights.sum()
+    return out
+
+
+@kernel
 def smallest_entries(store: Store, rows: Indices, size: int) -> Array:
     """Each column's smallest magnitude other than 0; infinite where there is none."""
     out = np.full(size, np.inf)

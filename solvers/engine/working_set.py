@@ -1,0 +1,114 @@
+"""Wide problems whose answer is sparse: solve on a few columns, and let the rest bid to enter."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from solvers import certificate
+from solvers.engine.progress import Progress, progress
+from solvers.problem import Array, Indices
+from solvers.program import Program
+from solvers.regularizer import Multipliers, Regularizer
+
+Solver = Callable[[Program, Array, float, bool], Iterator[Progress]]
+_FIRST_COLUMNS = 100
+
+
+def price(
+    g: Regularizer, x: Array, gradient: Array, known: Multipliers, outside: Array
+) -> tuple[Array, Multipliers]:
+    """How far each entry is from optimal, and multipliers that cover the entries `outside`.
+
+    Below 0, the first result is the room that an entry has left before it wants to move.
+    """
+    pull = -gradient - g.force(known)
+    low, high = g.subgradients(x)
+    room = np.minimum(high - pull, pull - low)
+    excess = pull - np.clip(pull, low, high)
+    balls, groups = known.balls.copy(), known.groups
+    levels = g.ball_norms(balls, dual=True) * (g.ball_orders == 1)
+    for ball, mask, level in zip(balls, g.ball_masks & outside, levels, strict=True):
+        taken = np.clip(excess, -level, level) * mask
+        ball += taken
+        excess, room = excess - taken, room + level * mask
+    if g.grouped:
+        member = outside & (g.group_weights > 0)
+        load = g.group_norms(np.where(member, excess / g.group_weights, 0))[g.group_of]
+        groups = groups + np.where(member, excess / np.maximum(load, 1), 0)
+        room = np.where(member, (1 - load) * g.group_weights, room)
+    return -room, Multipliers(known.rows, balls, groups)
+
+
+def _whole_groups(g: Regularizer, classes: int, chosen: Array) -> Array:
+    group_of = g.group_of[::classes]
+    return chosen | ((group_of > 0) & np.isin(group_of, group_of[chosen]))
+
+
+def _choose(program: Program, kept: Array, bids: Array, extra: int) -> Indices:
+    """The columns kept, and the `extra` highest bids among the rest."""
+    bids = np.where(kept, -np.inf, bids)
+    chosen = kept.copy()
+    chosen[np.argpartition(-bids, min(extra, len(bids) - 1))[:extra]] = True
+    chosen[-1] = True
+    if program.g.grouped:
+        chosen = _whole_groups(program.g, program.loss.classes, chosen)
+    return np.flatnonzero(chosen)
+
+
+def working_set(
+    program: Program, x: Array, accuracy: float, cold: bool, solve: Solver
+) -> Iterator[Progress]:
+    g, width = program.g, program.design.d + 1
+
+    def by_column(values: Array) -> Array:
+        return values.reshape(width, -1).max(axis=1)
+
+    point = program.evaluate(x)
+    dual, multipliers = certificate.dual_point(program, point), g.no_multipliers()
+    required, inside = by_column(~g.sparsifying & ~g.fixed), np.zeros(width, bool)
+    outside, inner, gain, rough, idle = x == 0, None, np.inf, True, 0
+    while idle < 2:
+        bids, multipliers = price(g, point.x, dual.gradient, multipliers, outside)
+        found = progress(program, point, dual, multipliers)
+        bids = by_column(bids / program.scales)
+        support = required | by_column(point.x != 0)
+        wanting = np.count_nonzero((bids > 0) & ~inside & ~support)
+        if inner is not None:
+            found.provisional = inner.provisional
+            found.estimate = found.estimate if wanting else inner.estimate
+        yield found
+
+        # While much is still changing, solve roughly and let unused columns go.
+        count = np.count_nonzero(support)
+        rough = rough and cold and wanting > count / 25 and gain > 10 * accuracy * found.objective
+        extra = min(max(count, _FIRST_COLUMNS), wanting + 10 + count // 20)
+        if wanting or inner is None:
+            kept = support if rough and not (program.loss.kinked or len(g.b)) else support | inside
+            columns = _choose(program, kept, bids, extra)
+            entries = program.entries_of(columns)
+            part = Program(program.design.columns(columns[:-1]), program.loss, g.restrict(entries))
+            inside = np.isin(np.arange(width), columns)
+            outside = ~np.repeat(inside, program.loss.classes)
+        wanted = accuracy / 3 if wanting or not idle else accuracy / 300
+        first = None
+        for inner in solve(part, point.x[entries], 0.0 if rough else wanted, cold and not idle):
+            if first is not None and rough and inner.estimate <= 0.03 * first:
+                break
+            first = inner.estimate if first is None else first
+            if inner.within(wanted) and not inner.provisional:
+                break
+            if inner.objective <= 1e-3 * accuracy * found.objective:
+                break
+        if inner is None:
+            return
+        x = np.zeros(g.size)
+        x[entries] = inner.x
+        point, gain = replace(inner.point, x=x), found.objective - inner.objective
+        dual = certificate.dual_point(program, point, (inner.dual or inner.point).slopes)
+        if inner.multipliers is not None:
+            multipliers = inner.multipliers.spread(entries, g.size)
+        else:
+            multipliers = g.no_multipliers()
+        idle = 0 if wanting or gain > found.objective / 2 else idle + 1
+    yield progress(program, point, dual, price(g, point.x, dual.gradient, multipliers, outside)[1])
