@@ -12,12 +12,12 @@ from starlette.exceptions import HTTPException
 
 from app import problems
 from app.access import Gate, needs_key
-from app.routes import datasets, jobs, operation
+from app.routes import datasets, jobs, operation, studies
 from app.routes.common import BODY_MODELS
 from app.service import Service
 from dualgap.results import ProblemDetails
 
-ROUTERS = (jobs.router, datasets.router, operation.router)
+ROUTERS = (jobs.router, studies.router, datasets.router, operation.router)
 
 
 def create_app(service: Service) -> FastAPI:
