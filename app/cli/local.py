@@ -10,13 +10,14 @@ from pathlib import Path
 import orjson
 
 from app import operations
+from app.refusals import refusal
 from app.replies import dataset_json, job_json, trace_points
 from app.study_checks import check_study
 from dualgap.client.backend import Json
-from dualgap.client.errors import Refused, Unreachable
+from dualgap.client.errors import Unreachable, error_for
 from dualgap.client.replies import Kind
 from dualgap.errors import InvalidInput
-from dualgap.results import FieldError
+from dualgap.results import ProblemDetails
 from dualgap.settings import Settings
 from dualgap.spec import UploadOptions
 from dualgap.store import Store
@@ -34,13 +35,12 @@ _POLL_SECONDS = 0.05
 def _as_client_errors() -> Iterator[None]:
     try:
         yield
-    except InvalidInput as error:
-        faults = getattr(error, "errors", [{"pointer": error.pointer, "detail": error.detail}])
-        raise Refused(str(error), 422, [FieldError(**fault) for fault in faults]) from None
-    except (NotFound, Conflict) as error:
-        raise Refused(str(error), 404 if isinstance(error, NotFound) else 409) from None
-    except (Unavailable, QueueFull, OSError) as error:
-        raise Unreachable(str(error)) from None
+    except Exception as error:
+        if details := refusal(error):
+            raise error_for(ProblemDetails(**details)) from None
+        if isinstance(error, OSError):
+            raise Unreachable(str(error)) from None
+        raise
 
 
 def _in_background(work: Callable[[], object]) -> Future[None]:

@@ -61,8 +61,9 @@ def _filter(text: str) -> Fields:
 def _spec_file(path: Path) -> Fields:
     job = _json(path.read_bytes(), "--spec")
     data = job.pop("data", {}) if isinstance(job, dict) else None
-    if not isinstance(data, dict) or not isinstance(job.get("penalty", {}), dict):
-        detail = "the job, its data and its penalty must each be a JSON object"
+    shapes = {"penalty": dict, "constraints": list}
+    if not isinstance(data, dict) or any(type(job.get(n, k())) is not k for n, k in shapes.items()):
+        detail = "the job, its data and its penalty are JSON objects, and its constraints a list"
         raise typer.BadParameter(detail, param_hint="--spec")
     if misplaced := {"X", "y", "dataset", "on_progress"} & {*data, *job}:
         detail = f"the data comes from FILE, so leave out {min(misplaced)!r}"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dualgap.client.replies import Job, Study
-from dualgap.results import FieldError
+from dualgap.results import FieldError, ProblemDetails
 
 
 class ClientError(Exception):
@@ -50,3 +50,9 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, work: Job | Study) -> None:
         super().__init__(f"Cancelled {work.id}.")
         self.work = work
+
+
+def error_for(problem: ProblemDetails) -> ClientError:
+    if 400 <= problem.status < 500 and problem.status != 429:
+        return Refused(problem.detail, problem.status, problem.errors or ())
+    return Unreachable(problem.detail)

@@ -14,7 +14,7 @@ import orjson
 from pydantic import ValidationError
 
 from dualgap.client.backend import Json
-from dualgap.client.errors import Refused, Unreachable
+from dualgap.client.errors import Refused, Unreachable, error_for
 from dualgap.client.replies import Kind
 from dualgap.results import ProblemDetails
 
@@ -138,11 +138,8 @@ class RemoteBackend:
         raise Unreachable(f"The service at {self._address} is not available: {trouble}")
 
     def _read(self, reply: httpx.Response) -> Json:
-        if reply.is_client_error:
-            problem = _problem(reply)
-            raise Refused(problem.detail, reply.status_code, problem.errors or ())
         if not reply.is_success:
-            raise Unreachable(f"The service at {self._address} failed: {_problem(reply).detail}")
+            raise error_for(_problem(reply))
         try:
             return {} if reply.status_code == 204 else orjson.loads(reply.content)
         except orjson.JSONDecodeError:
