@@ -6,10 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 import orjson
-from dualgap.datasets.table import Table
 from pydantic import BaseModel, ValidationError
 
 from dualgap import datasets, tasks
+from dualgap.datasets.table import Table
 from dualgap.errors import InvalidInput, TooLarge, field_errors
 from dualgap.settings import Limits
 from dualgap.spec import JobSpec, PredictRequest, UploadOptions

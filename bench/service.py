@@ -144,7 +144,6 @@ def burst(service: harness.Service) -> str:
 
 def overhead(service: harness.Service) -> str:
     from solvers.fit import fit
-
     from solvers.outcome import Monitor
     from solvers.problem import Loss, Model, Options, Penalty, Problem
 

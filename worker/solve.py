@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import orjson
-from solvers.fit import fit
 
 from dualgap import tasks
 from dualgap.results import ResultSummary
 from dualgap.spec import JobSpec
+from solvers.fit import fit
 from worker.work import Finished, Work
 
 

@@ -119,7 +119,7 @@ class Work:
         return seconds
 
     def monitor(self) -> Monitor:
-        return Monitor(on_point=self.trace.add, cancelled=lambda: self.cancelled)
+        return Monitor(self.trace.add, lambda: self.cancelled, lambda: self.threads)
 
     def __enter__(self) -> "Work":
         threading.Thread(target=self._keep_in_touch, name="progress", daemon=True).start()
