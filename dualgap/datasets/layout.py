@@ -46,7 +46,8 @@ def find_layout(sample: list[Row], options: UploadOptions) -> Layout:
 
     has_header = options.header
     if has_header is None and given:
-        has_header = filled(first) == given or (bool(numeric) and not _is_data(first, numeric))
+        has_number = any(marks_that_fit(first[j]) for j in numeric if j < len(first))
+        has_header = filled(first) == given or (bool(numeric) and not has_number)
     elif has_header is None:
         has_header = not _lacks_header(first, below, numeric)
     names = given or (first if has_header else [""] * len(first))
@@ -58,6 +59,8 @@ def find_layout(sample: list[Row], options: UploadOptions) -> Layout:
     layout = Layout(names, top + has_header, has_header or bool(given))
     if skipped := [" ".join(filled(rows[index])) for index in used if index < top]:
         layout.warnings.append(f"Skipped what stands above the table: {listing(skipped)}.")
+    if options.header is None and has_header and given and filled(first) != given:
+        layout.warnings.append(f"The given names replace those of the first row: {listing(first)}.")
     if options.header is None and not layout.has_header:
         layout.warnings.append("The first row holds data, so the columns are named x0, x1, ...")
     return layout

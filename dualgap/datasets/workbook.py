@@ -43,8 +43,8 @@ def read_workbook(path: Path, options: UploadOptions, limits: Limits) -> Content
     body = cells[layout.first_data_row :]
     typed_in = (cell for cell in chain.from_iterable(body[:SAMPLE_ROWS]) if isinstance(cell, str))
     mark = options.decimal or decimal_mark(typed_in) or "."
-    rows = (_texts(row, mark) for row in body)
-    grid = gather_rows(enumerate(rows, layout.first_data_row + 1), layout, limits)
+    texts = (_texts(row, mark) for row in body)
+    grid = gather_rows(enumerate(texts, layout.first_data_row + 1), layout, limits)
     spelling = Spelling(tuple(split_list(options.missing_values)), mark)
     return to_contents("xlsx", grid, layout, spelling)
 

@@ -5,12 +5,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
-from solvers.catalogue import LOSSES
 
 from dualgap.datasets.table import EXACT_INTEGERS, Column, Rows
 from dualgap.errors import InvalidInput, enforce, listing, quoted
 from dualgap.results import Label
 from dualgap.settings import Limits
+from solvers.catalogue import LOSSES
 from solvers.problem import Array
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from solvers.catalogue import refusal
 
 from dualgap.datasets.table import Rows, Table
 from dualgap.errors import InvalidInput, TooLarge, enforce
@@ -20,6 +19,7 @@ from dualgap.tasks.sizes import check_model_size
 from dualgap.tasks.source import Source, inline_source, stored_source
 from dualgap.tasks.start import starting_point
 from dualgap.tasks.terms import resolve_terms
+from solvers.catalogue import refusal
 from solvers.problem import Array, Loss, Method, Model, Options, Problem
 
 _OFFSETS = ("offset", "exposure")

@@ -1,10 +1,13 @@
+from functools import cached_property
 from itertools import count
 
 import pytest
 
-from dualgap import datasets
+from dualgap import datasets, tasks
 from dualgap.settings import Limits
-from dualgap.spec import UploadOptions
+from dualgap.spec import JobSpec, PredictRequest, UploadOptions
+from solvers.fit import fit
+from solvers.outcome import Monitor
 
 
 @pytest.fixture
@@ -38,3 +41,45 @@ def cells(ingest):
         }
 
     return cells
+
+
+class Run:
+    """A job taken through every step of the service's work, in this process."""
+
+    def __init__(self, table, spec, start=None, limits=None):
+        if table is not None:
+            spec["data"] = {"dataset": "d"} | spec.get("data", {})
+        self.limits = Limits(**limits or {})
+        self.selection = tasks.select(JobSpec(**spec), table, self.limits, start)
+        self.task = self.selection.task()
+
+    @cached_property
+    def solution(self):
+        return fit(self.task.problem, self.task.model, self.task.options, Monitor())
+
+    @cached_property
+    def result(self):
+        return tasks.to_result(self.task, self.solution)
+
+    @property
+    def packed(self):
+        return tasks.pack(self.task, self.solution)
+
+    @property
+    def by_name(self):
+        return dict(zip(self.result.features, self.result.coefficients, strict=True))
+
+    def predict(self, table=None, **request):
+        request = PredictRequest(**request, dataset=None if table is None else "d")
+        return tasks.predict(self.packed, request, table, self.limits)
+
+
+@pytest.fixture
+def run(ingest):
+    """Checks and builds a job on CSV text, a stored table, or (with None) inline data."""
+
+    def run(source, loss="squared", *, earlier=None, limits=None, **spec):
+        table = ingest(source)[1] if isinstance(source, str) else source
+        return Run(table, {"loss": loss, "tolerance": 1e-10} | spec, earlier, limits)
+
+    return run

@@ -267,7 +267,6 @@ def test_public_tables_match_pandas(ingest, shared):
             path,
             sep=";" if path.name.startswith(("winequality", "california_prop99.")) else ",",
             header=None if path.name in ("adult.test", "mnist_5k.csv.gz") else 0,
-            float_precision="round_trip",
         )
         _, table = ingest(path)
         for (name, expected), column in zip(frame.items(), table.columns.values(), strict=True):
