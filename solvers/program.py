@@ -1,6 +1,6 @@
 """A problem in the form that algorithms work on, and the iterates that they yield."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,16 @@ class Program:
     design: Design
     loss: RowLoss
     g: Regularizer
+    units: Array | None = None  # what multiplies each feature inside the penalty
+    memory: dict[str, Any] = field(default_factory=dict)  # what still serves when only g changes
+
+    def with_penalty(self, problem: Problem, name: str, value: float) -> "Program":
+        """The same rows, with one of the problem's penalties at another value."""
+        assert self.units is not None
+        penalty = replace(problem.penalty, **{name: value})  # type: ignore[arg-type]
+        constraints, classes = problem.constraints, self.loss.classes
+        g = regularizer(penalty, constraints, self.units, problem.intercept, classes)
+        return replace(self, g=g)
 
     def evaluate(self, x: Array) -> Point:
         """The loss and its gradient, in one pass. The penalty is not included."""
@@ -39,7 +49,9 @@ class Program:
 
     def centred(self) -> "Program":
         """The same problem with the columns' means moved into a free intercept."""
-        return self if self.g.fixed[-1] else replace(self, design=self.design.centred())
+        if self.g.fixed[-1]:
+            return self
+        return replace(self, design=self.design.centred(), memory={})
 
     def entries_of(self, features: Indices) -> Indices:
         """Where in x some features are."""
@@ -87,7 +99,7 @@ def program_of(problem: Problem) -> Program:
     )
     scales = design.deviations(loss.weights) if problem.standardize else np.ones(design.d)
     g = regularizer(problem.penalty, problem.constraints, scales, problem.intercept, loss.classes)
-    return Program(design, loss, g)
+    return Program(design, loss, g, scales)
 
 
 @dataclass

@@ -1,16 +1,15 @@
 """The core's entry: solve one linear problem."""
 
-from collections.abc import Iterator
-
-import numpy as np
+from dataclasses import replace
 
 from solvers.conflicts import Infeasible, conflict, feasible_point
 from solvers.driver import Clock, Driver
 from solvers.engine import auto
 from solvers.outcome import Monitor, Solution
-from solvers.problem import Options, Problem
+from solvers.problem import Options, Problem, Start
 from solvers.program import Program, program_of
-from solvers.run import running
+from solvers.run import Run, running
+from solvers.warming import exercise_kernels
 
 AUTO_ITERATIONS = 500
 
@@ -34,6 +33,26 @@ def infeasible(problem: Problem, program: Program, clock: Clock) -> Solution:
     )
 
 
+def solve_program(
+    problem: Problem, program: Program, clock: Clock, start: Start | None
+) -> Solution:
+    """Call it inside `running(clock.run)`."""
+    options = clock.options = replace(clock.options, start=start)
+    try:
+        if options.method.name != "auto":
+            from solvers.methods import solve_named
+
+            driver = Driver(program, clock, options.method.name)
+            return solve_named(problem, driver, feasible_point(program.g))
+        driver = Driver(program, clock, engine_name(program))
+        limit = AUTO_ITERATIONS if options.max_iterations is None else options.max_iterations
+        iterates = auto.iterates(program, start and program.pack(start), driver.tolerance)
+        status = driver.follow(iterates, limit)
+    except Infeasible:
+        return infeasible(problem, program, clock)
+    return driver.solution(status, problem.features)
+
+
 def solve(
     problem: Problem, options: Options | None = None, monitor: Monitor | None = None
 ) -> Solution:
@@ -41,21 +60,12 @@ def solve(
     clock = Clock(options, monitor or Monitor())
     with running(clock.run):
         program = program_of(problem)
-        try:
-            if options.method.name != "auto":
-                from solvers.methods import solve_named
-
-                driver = Driver(program, clock, options.method.name)
-                return solve_named(problem, driver, feasible_point(program.g))
+        if options.method.name == "auto":
             program = program.centred()
-            start = options.start and program.pack(options.start)
-            driver = Driver(program, clock, engine_name(program))
-            limit = AUTO_ITERATIONS if options.max_iterations is None else options.max_iterations
-            status = driver.follow(auto.iterates(program, start, driver.tolerance), limit)
-        except Infeasible:
-            return infeasible(problem, program, clock)
-        return driver.solution(status, problem.features)
+        return solve_program(problem, program, clock, options.start)
 
 
 def warm_up() -> None:
     """Compile every kernel that `auto` uses, or load it from the cache."""
+    with running(Run()):
+        exercise_kernels()

@@ -16,7 +16,7 @@ from solvers.engine.sparse_lp import is_sparse_lp, sparse_lp
 from solvers.engine.working_set import working_set
 from solvers.feasibility import restore
 from solvers.problem import Array
-from solvers.program import Iterate, Program
+from solvers.program import Program
 
 _ROUNDED_KINKS = ("huber", "squared_hinge")
 
@@ -113,7 +113,7 @@ def starting_point(program: Program, start: Array | None) -> Array | None:
     return x
 
 
-def iterates(program: Program, start: Array | None, accuracy: float) -> Iterator[Iterate]:
+def iterates(program: Program, start: Array | None, accuracy: float) -> Iterator[Progress]:
     x = starting_point(program, start)
     if x is not None:
         solver = _watch_for_runaway if separation.can_run_away(program) else _solver

@@ -1,0 +1,43 @@
+"""Calls each of the engine's kernels once with the types that real solves give it."""
+
+import numpy as np
+from scipy import sparse
+
+from solvers.design import Design
+from solvers.engine.curvature import Care
+from solvers.engine.implicit import ImplicitCurvature
+from solvers.kernels import descent, elimination, vectors
+from solvers.problem import Loss, Penalty, Problem
+from solvers.program import program_of
+
+
+def _exercise_design(design: Design) -> None:
+    x, weights = np.ones(design.d + 1), np.ones(design.n)
+    design.times(x)
+    design.transposed(weights)
+    design.normal(weights, x)
+    design.squares(weights)
+    design.absolute_times(x)
+    design.columns(np.arange(2))
+    design.explicit()
+    design.gram(weights)
+    design.root(weights)
+    design.gram(weights, np.float32, np.ones((design.n, 2)))
+    _ = design.sizes
+
+
+def exercise_kernels() -> None:
+    X, y = np.eye(20), np.arange(20.0) % 2
+    for matrix in (X, sparse.csr_array(X)):
+        program = program_of(Problem(matrix, y, Loss("squared"), Penalty(l1=1e-3)))
+        _exercise_design(program.design)
+        point = program.evaluate(np.zeros(21))
+        implicit = ImplicitCurvature(program, point.curvatures, Care(20, effort=1))
+        implicit.minimise(point.gradient, point.x, program.g, 1.0, None)
+    g = program.g
+    program.loss.value(point.z)
+    program.loss.young_gap(point.z, point.slopes)
+    program_of(Problem(X, y, Loss("multinomial"))).evaluate(np.zeros(42))
+    vectors.sample_rows(np.ones(4), 2, 0.5)
+    elimination.eliminate(np.eye(2), np.ones(2))
+    descent.gram_sweeps(np.eye(21), np.ones(21), point.x, (g.l1, g.l2, g.lower, g.upper), 1, 0.0)
