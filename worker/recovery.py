@@ -24,14 +24,14 @@ class Watcher(threading.Thread):
         self.signals = signals
         self.busy = threading.RLock()
         self.stopped = threading.Event()
-        self._in_touch_since = time.monotonic()
+        self.in_touch_since = time.monotonic()
 
     def look(self) -> None:
         raise NotImplementedError
 
     def in_touch_for(self, seconds: float) -> bool:
         """Whether the database has been answering for that long."""
-        return time.monotonic() - self._in_touch_since > seconds
+        return time.monotonic() - self.in_touch_since > seconds
 
     def run(self) -> None:
         outage = False
@@ -43,7 +43,7 @@ class Watcher(threading.Thread):
             except Unavailable as error:
                 if not outage:
                     log.warning(str(error))
-                outage, self._in_touch_since = True, time.monotonic()
+                outage, self.in_touch_since = True, time.monotonic()
             except Exception:
                 log.exception("%s failed, and will look again", self.name)
 
