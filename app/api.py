@@ -12,12 +12,13 @@ from starlette.exceptions import HTTPException
 
 from app import problems
 from app.access import Gate, needs_key
-from app.routes import datasets, jobs, operation, studies
+from app.routes import datasets, jobs, operation, pictures, studies
 from app.routes.common import BODY_MODELS
 from app.service import Service
+from app.web import page
 from dualgap.results import ProblemDetails
 
-ROUTERS = (jobs.router, studies.router, datasets.router, operation.router)
+ROUTERS = [part.router for part in (jobs, pictures, studies, datasets, operation, page)]
 
 
 def create_app(service: Service) -> FastAPI:
