@@ -3,6 +3,7 @@
 It keeps nothing between runs but its children, so any worker can take it up after a crash.
 """
 
+import time
 from typing import Any
 
 import orjson
@@ -14,7 +15,6 @@ from dualgap.studies import paths
 from dualgap.studies.folds import assign_folds
 from dualgap.studies.study import Study
 from dualgap.studies.summary import path_result
-from solvers.outcome import Monitor
 from worker.work import Child, Failed, Finished, Outcome, WaitFor, Work, to_json
 
 Json = dict[str, Any]
@@ -33,25 +33,23 @@ def run(work: Work) -> Outcome:
         return _compare(work, spec, fields)
     if children := work.children():
         return _gather(work, spec, fields["job"], children)
-    return _plan(work, study)
+    return _plan(study)
 
 
-def _plan(work: Work, study: Study) -> WaitFor:
+def _plan(study: Study) -> WaitFor:
     folds = study.spec.folds or 0
     if isinstance(folds, FoldColumn):
         folds = int(assign_folds(study.selection(), folds).max()) + 1
-    values = paths.falling_values(study, work.threads)
+    values = paths.falling_values(study)
     return WaitFor(
         [Child("path", to_json({"values": values, "fold": fold})) for fold in (None, *range(folds))]
     )
 
 
 def _run_path(work: Work, study: Study) -> Finished:
-    part, monitor = orjson.loads(work.request), Monitor(cancelled=lambda: work.cancelled)
-    if part["fold"] is None:
-        found = paths.whole_path(study, part["values"], work.threads, monitor)
-    else:
-        found = paths.fold_path(study, part["values"], part["fold"], work.threads, monitor)
+    part, deadline = orjson.loads(work.request), time.monotonic() + work.time_limit(None)
+    path = paths.Path(study, part["values"], work.monitor(), deadline)
+    found = path.on_all_rows() if part["fold"] is None else path.without_fold(part["fold"])
     is_whole = len(found["points"]) == len(part["values"])
     return Finished(to_json(found), status=None if is_whole else "cancelled")
 

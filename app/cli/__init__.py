@@ -14,6 +14,7 @@ commands = typer.Typer(
 commands.command()(solving.solve)
 commands.command()(solving.study)
 commands.command()(jobs.predict)
+commands.command()(jobs.describe)
 commands.command("list")(jobs.list_work)
 commands.command()(jobs.show)
 commands.command()(jobs.cancel)

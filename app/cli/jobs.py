@@ -1,7 +1,9 @@
-"""The commands for work that exists: list, show, cancel, delete and predict."""
+"""The commands that solve nothing: describe, list, show, cancel, delete and predict."""
 
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
 import typer
@@ -19,23 +21,40 @@ State = Literal["queued", "running", "finished", "failed", "cancelled"]
 
 
 @with_groups
+def describe(
+    file: File, reading: ReadingOptions, place: PlaceOptions, as_json: AsJson = False
+) -> None:
+    """Show how a file is read: each column's type, gaps and levels."""
+    from app.cli.report import show_columns
+
+    with TemporaryDirectory() as folder, replace(place, data_dir=Path(folder)).client() as client:
+        dataset = client.upload(file, **reading)
+        client.delete(dataset)
+    if as_json:
+        typer.echo(dataset.model_dump_json(exclude={"id", "created_at", "defaults"}))
+    else:
+        show_columns(dataset)
+
+
+@with_groups
 def list_work(
     place: PlaceOptions,
     studies: Annotated[bool, Option("--studies", help="List studies, not jobs.")] = False,
+    datasets: Annotated[bool, Option("--datasets", help="List uploaded files.")] = False,
     state: Annotated[State | None, Option(help="Only those in this state.")] = None,
     limit: Annotated[int, Option(help="How many to list.", min=1)] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """List jobs or studies, newest first."""
-    from app.cli.report import show_list
+    """List jobs, studies or datasets, newest first."""
+    from app.cli.report import show_datasets, show_list
 
     with place.client() as client:
-        found = client.studies(state) if studies else client.jobs(state)
-        items: list[Any] = list(islice(found, limit))
+        work = client.studies if studies else client.jobs
+        items: list[Any] = list(islice(client.datasets() if datasets else work(state), limit))
     if as_json:
         typer.echo(f"[{','.join(item.model_dump_json() for item in items)}]")
     else:
-        show_list(items)
+        (show_datasets if datasets else show_list)(items)
 
 
 @with_groups
@@ -60,7 +79,7 @@ def cancel(id: Id, place: PlaceOptions, output: OutputOptions) -> None:
 
 @with_groups
 def delete(id: Id, place: PlaceOptions) -> None:
-    """Remove a job or study."""
+    """Remove a job, a study or a dataset."""
     with place.client() as client:
         client.delete(id)
 

@@ -16,12 +16,10 @@ from app.study_checks import check_study
 from dualgap.client.backend import Json
 from dualgap.client.errors import Unreachable, error_for
 from dualgap.client.replies import Kind
-from dualgap.errors import InvalidInput
 from dualgap.results import ProblemDetails
 from dualgap.settings import Settings
 from dualgap.spec import UploadOptions
 from dualgap.store import Store
-from dualgap.store.errors import Conflict, NotFound, QueueFull, Unavailable
 from dualgap.store.owned import ANONYMOUS, Idempotency
 from dualgap.store.schema import FINAL
 from worker.recovery import Sweeper, Warden
@@ -67,8 +65,6 @@ class LocalBackend:
         self._runner = Runner(self._store)
         self._warden = Warden(self._store, self._runner.signals, self._runner.pool)
         self._sweeper = Sweeper(self._store, self._runner.signals)
-        self._sweeper.in_touch_since = float("-inf")
-        self._sweeper.look()  # frees the job of a command that was killed
         self._running: dict[str, Future[None]] = {}
         # The solvers load while the file is being read.
         self._loading = _in_background(warm_up) if will_solve else None

@@ -10,10 +10,11 @@ from rich.text import Text
 
 from app.cli.session import printable
 from dualgap.client.replies import Job, Result, Study, StudyPoint, StudyResult, with_intercept
-from dualgap.results import JobSummary
+from dualgap.results import Column, Dataset, JobSummary
 
 _MOST_ROWS = 200  # beyond this, only the largest coefficients are shown
 _LARGEST = 50
+_FIRST_LEVELS = 4
 _NUMBER_WIDTH = 14
 
 _console = Console(highlight=False)
@@ -34,6 +35,10 @@ def show(work: Job | Study) -> None:
     if work.error:
         facts.append(("error", work.error.message))
     facts += [("warning", warning) for warning in (work.result.warnings if work.result else ())]
+    _facts(facts)
+
+
+def _facts(facts: Iterable[tuple[str, str]]) -> None:
     for name, value in facts:
         line = Text.assemble((f"{name:<13}", "bold"), printable(value))
         _console.print(line, soft_wrap=True)
@@ -45,9 +50,37 @@ def show_list(items: Sequence[JobSummary | Study]) -> None:
         result = item.result if isinstance(item, JobSummary) else None
         outcome = result.status if result else item.state
         objective, gap = (result.objective, result.gap) if result else (None, None)
-        created = f"{item.created_at.astimezone():%Y-%m-%d %H:%M}"
-        rows.append([item.id, created, outcome, _number(objective), _number(gap, 2)])
+        rows.append([item.id, _created(item), outcome, _number(objective), _number(gap, 2)])
     _table(["id", "created", "status", "objective", "gap"], rows, text_columns=3)
+
+
+def show_datasets(datasets: Sequence[Dataset]) -> None:
+    rows = ([d.id, _created(d), d.name, f"{d.rows:,}", f"{d.column_count:,}"] for d in datasets)
+    _table(["id", "created", "name", "rows", "columns"], rows, text_columns=3)
+
+
+def show_columns(dataset: Dataset) -> None:
+    columns = dataset.columns[:_MOST_ROWS]
+    rows = (
+        [column.name, column.type, _values(column), f"{column.missing:,}"] for column in columns
+    )
+    _table(["column", "type", "values", "missing"], rows, text_columns=3)
+    facts = [("rows", f"{dataset.rows:,}"), ("columns", f"{dataset.column_count:,}")]
+    facts += [("note", column.note) for column in dataset.columns if column.note]
+    _facts(facts + [("warning", warning) for warning in dataset.warnings])
+
+
+def _values(column: Column) -> str:
+    if column.type == "number":
+        return f"{_number(column.minimum)} to {_number(column.maximum)}"
+    count, first = column.level_count or 0, (column.levels or [])[:_FIRST_LEVELS]
+    if not first:
+        return f"{count:,} different"
+    return ", ".join(first) + (f" and {count - len(first):,} more" if count > len(first) else "")
+
+
+def _created(item: JobSummary | Study | Dataset) -> str:
+    return f"{item.created_at.astimezone():%Y-%m-%d %H:%M}"
 
 
 def _number(value: float | None, digits: int = 6) -> str:

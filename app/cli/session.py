@@ -1,5 +1,6 @@
 """Where a command's work is done, and how the command ends."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,19 @@ DataDir = Annotated[
     Path | None,
     typer.Option(help="Folder for jobs and datasets.  [default: ./dualgap-data]", file_okay=False),
 ]
+
+
+# A pointer to a field that has an option of the same name.
+_FIELD = re.compile(
+    r"^(?:/job)?(?:/data|/penalty|/loss|/path)?/(target|exclude|categorical|weights|offset|exposure"
+    r"|where|missing|loss|tau|delta|l1|l2|model|solver|tolerance|max_iterations|time_limit|seed"
+    r"|count|values|folds|compare|format|delimiter|decimal|encoding|skip_rows|sheet)(?:/\d+)?:",
+    re.MULTILINE,
+)
+
+
+def _as_option(pointer: re.Match[str]) -> str:
+    return f"--{pointer[1].replace('_', '-')}:"
 
 
 class Exit(IntEnum):
@@ -69,7 +83,7 @@ class Place:
             with self._open(will_solve) as client:
                 yield client
         except Refused as error:
-            fail(Exit.BAD_INPUT, error)
+            fail(Exit.BAD_INPUT, _FIELD.sub(_as_option, str(error)))
         except ClientError as error:
             fail(Exit.FAILED, error)
 

@@ -4,8 +4,8 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, suppress
-from typing import Any, Self, TypeVar, overload
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, Self, TypeVar, get_args, overload
 
 import orjson
 from pydantic import ValidationError
@@ -13,11 +13,11 @@ from pydantic import ValidationError
 from dualgap.client.backend import Backend, Json
 from dualgap.client.encoding import to_json
 from dualgap.client.errors import ClientError, Interrupted, JobFailed, Refused
-from dualgap.client.replies import Job, Kind, Predictions, Result, Study, StudyResult
-from dualgap.client.staging import Staged, staged
+from dualgap.client.replies import Dataset, Job, Kind, Predictions, Result, Study, StudyResult
+from dualgap.client.staging import PER_ROW, Staged, staged
 from dualgap.errors import field_errors
-from dualgap.results import Dataset, FieldError, JobSummary, Trace, TracePoint
-from dualgap.spec import JobSpec, StoredData, StudySpec, UploadOptions
+from dualgap.results import FieldError, JobSummary, Trace, TracePoint
+from dualgap.spec import JobSpec, PredictRequest, StoredData, StudySpec, UploadOptions
 
 Work = TypeVar("Work", Job, Study)
 JobReference = JobSummary | Job | Result | Study | StudyResult | str
@@ -25,6 +25,7 @@ JobReference = JobSummary | Job | Result | Study | StudyResult | str
 _LONG_POLL_SECONDS = 25.0  # under the idle limit of common proxies
 _PROGRESS_SECONDS = 0.2
 _STOPPING_SECONDS = 25.0
+_READING = UploadOptions.model_fields.keys() - {"target"}
 
 
 class Client:
@@ -102,11 +103,8 @@ class Client:
             return self._refresh(work)
         id = work if isinstance(work, str) else work.id
         for model in (Job, Study):
-            try:
+            with _unless_absent():
                 return model.model_validate(self._backend.get(model.kind, id))
-            except Refused as error:
-                if error.status != 404:
-                    raise
         raise Refused(f"There is no job or study {id!r}.", 404)
 
     @overload
@@ -153,12 +151,13 @@ class Client:
             return self._refresh(known)
 
     def delete(self, item: JobSummary | Job | Study | Dataset | str) -> None:
-        """Remove a dataset, a job or a study."""
-        if isinstance(item, Dataset):
-            return self._backend.delete("dataset", item.id)
-        work = item if isinstance(item, Job | Study) else self.get(item)
-        self._backend.delete(work.kind, work.id)
-        self._discard(self._uploaded_for.pop(work.id, None))
+        """Remove a job, a study or a dataset."""
+        id = item if isinstance(item, str) else item.id
+        for kind in get_args(Kind):
+            with _unless_absent():
+                self._backend.delete(kind, id)
+                return self._discard(self._uploaded_for.pop(id, None))
+        raise Refused(f"There is no job, study or dataset {id!r}.", 404)
 
     def trace(self, job: JobReference, after: int | None = None) -> list[TracePoint]:
         """The job's progress so far, or only that `after` an iteration."""
@@ -174,20 +173,24 @@ class Client:
                 data = Staged({"rows": X, **fields})
             else:
                 data = cleanup.enter_context(staged(X, fields))
-            request = {name: value for name, value in data.fields.items() if name != "categorical"}
+            request = _take(dict(data.fields), PredictRequest.model_fields)
             if data.file:
                 request["dataset"] = self._upload(data, None, reading).id
                 cleanup.callback(self._discard, request["dataset"])
+            else:
+                _only_for_files(reading)
             return Predictions.model_validate(self._backend.predict(id, to_json(request)))
 
     def upload(self, X: Any, y: Any = None, *, name: str | None = None, **fields: Any) -> Dataset:
         """Store data once, for many jobs. A file takes an upload's options (`header`...).
 
-        Arrays given as `weights`, `offset` or `exposure` become columns of those names.
+        `y` becomes its target. `weights`, `offset` and `exposure` are kept in its `defaults`.
         """
-        columns = _take(fields, ["weights", "offset", "exposure", "features"])
-        with staged(X, {"target": y, **columns}, as_file=True) as data:
-            return self._upload(data, name, fields)
+        columns = _with_target(y, _take(fields, [*PER_ROW, "features"]))
+        with staged(X, columns, as_file=True) as data:
+            dataset = self._upload(data, name, fields)
+        dataset.defaults = {role: to for role, to in data.fields.items() if role != "target"}
+        return dataset
 
     def dataset(self, id: str) -> Dataset:
         return Dataset.model_validate(self._backend.get("dataset", id))
@@ -224,10 +227,8 @@ class Client:
             raise Interrupted(self.cancel(work)) from None
 
     def _create(self, model: type[Work], X: Any, y: Any, fields: Json, wait: float) -> Work:
-        reading = _take(fields, UploadOptions.model_fields)
-        selection = _take(fields, StoredData.model_fields.keys() - {"dataset"})
-        if y is not None and selection.setdefault("target", y) is not y:
-            raise Refused("Give y or target, not both.")
+        reading = _take(fields, _READING)
+        selection = _with_target(y, _take(fields, StoredData.model_fields.keys() - {"dataset"}))
         if isinstance(start := fields.get("start"), JobReference):
             fields["start"] = {"job": _job_id(start)}
         plan = _take(fields, ["path", "folds", "compare"]) if model is Study else None
@@ -240,10 +241,10 @@ class Client:
             if data.file:
                 _check(model.kind, request({**data.fields, "dataset": "unsent"}))
                 data.fields["dataset"] = self._upload(data, None, reading).id
-            elif reading:
-                raise Refused(f"{', '.join(reading)}: only a file is read with these options.")
+            else:
+                _only_for_files(reading)
         uploaded = data.fields["dataset"] if data.file else None
-        body, key = request(data.fields), uuid.uuid4().hex
+        body, key = request(data.fields), uuid.uuid4().hex  # one key for every repeat
 
         def send(wait: float) -> Work:
             work = model.model_validate(self._backend.create(model.kind, body, key, wait))
@@ -265,7 +266,8 @@ class Client:
             raise Refused("This is a stored dataset already.")
         given = {
             option: ",".join(map(str, value)) if isinstance(value, list | tuple) else value
-            for option, value in options.items()
+            # Knowing the target, the service stores the rest so that jobs read it in place.
+            for option, value in {**options, "target": data.fields.get("target")}.items()
             if value is not None
         }
         return Dataset.model_validate(
@@ -279,10 +281,30 @@ class Client:
                 self._backend.delete("dataset", dataset_id)
 
 
+@contextmanager
+def _unless_absent() -> Iterator[None]:
+    try:
+        yield
+    except Refused as error:
+        if error.status != 404:
+            raise
+
+
+def _only_for_files(reading: Json) -> None:
+    if reading:
+        raise Refused(f"{', '.join(reading)}: only a file is read with these options.")
+
+
 def _take(fields: Json, names: Any) -> Json:
     """Move these names' values out of `fields`."""
     taken = {name: fields.pop(name, None) for name in names}
     return {name: value for name, value in taken.items() if value is not None}
+
+
+def _with_target(y: Any, fields: Json) -> Json:
+    if y is not None and fields.setdefault("target", y) is not y:
+        raise Refused("Give y or target, not both.")
+    return fields
 
 
 def _check(kind: Kind, request: bytes) -> None:

@@ -65,6 +65,13 @@ class Study(results.Study):
     result: StudyResult | None = None
 
 
+class Dataset(results.Dataset):
+    """An uploaded file. `defaults` are the columns that `upload` was given as weights, offset or
+    exposure, or found declared categorical. Jobs that are given this object begin from them."""
+
+    defaults: dict[str, str | list[str]] = {}
+
+
 class Predictions(results.Predictions):
     predictions: Annotated[np.ndarray, PlainValidator(lambda values: np.array(values)), _AS_LIST]
     probabilities: Floats | None = None

@@ -17,6 +17,7 @@ from dualgap.results import Dataset
 
 INLINE_NUMBERS = 20_000  # above this, an npz is quicker than JSON
 PER_ROW = ("target", "weights", "offset", "exposure")
+_LISTS = ("features", "exclude", "categorical")
 _STORED_ONLY = ("exclude", "categorical", "where", "missing")
 
 
@@ -32,10 +33,16 @@ class Staged:
 def staged(data: Any, fields: Json, *, as_file: bool = False) -> Iterator[Staged]:
     """`fields` are those of stored data, but any of PER_ROW may hold values in place of a name."""
     fields = {name: value for name, value in fields.items() if value is not None}
+    for name in fields.keys() & _LISTS:
+        if isinstance(fields[name], str):
+            fields[name] = [fields[name]]
     if isinstance(data, Dataset):
-        yield Staged({**_names_only(fields), "dataset": data.id})
+        yield Staged({**_over(getattr(data, "defaults", {}), fields), "dataset": data.id})
     elif isinstance(data, str | os.PathLike):
         yield Staged(_names_only(fields), _readable(Path(data).expanduser()))
+    elif hasattr(type(data), "collect"):  # a lazy frame
+        with staged(data.collect(), fields, as_file=as_file) as collected:
+            yield collected
     elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         with TemporaryDirectory() as folder:
             yield _frame_file(data, fields, Path(folder, "frame.parquet"))
@@ -60,6 +67,17 @@ def _names_only(fields: Json) -> Json:
         if not isinstance(fields.get(role, ""), str):
             raise Refused.field(f"/data/{role}", "With a file or a dataset, give a column's name.")
     return fields
+
+
+def _over(defaults: Json, fields: Json) -> Json:
+    merged = defaults | _names_only(fields)
+    if declared := defaults.get("categorical"):
+        merged["categorical"] = _joined(declared, fields)
+    return merged
+
+
+def _joined(declared: list[str], fields: Json) -> list[str]:
+    return list(dict.fromkeys([*fields.get("categorical", ()), *declared]))
 
 
 def _readable(path: Path) -> Path:
@@ -142,17 +160,13 @@ def _frame_file(frame: Any, fields: Json, path: Path) -> Staged:
         raise Refused.field("/data", "; ".join(map(str, error.args))) from None
 
     # Parquet forgets that a column of numbers was declared categorical.
-    roles = [fields[role] for role in PER_ROW if isinstance(fields.get(role), str)]
     declared = [
         column.name
         for column in table.schema
-        if pa.types.is_dictionary(column.type)
-        and pa.types.is_primitive(column.type.value_type)
-        and column.name in fields.get("features", [column.name])
-        and column.name not in [*roles, *fields.get("exclude", []), *fields.get("categorical", [])]
+        if pa.types.is_dictionary(column.type) and pa.types.is_primitive(column.type.value_type)
     ]
     if declared:
-        fields["categorical"] = [*fields.get("categorical", []), *declared]
+        fields["categorical"] = _joined(declared, fields)
 
     for role in PER_ROW:
         if isinstance(values := fields.get(role, ""), str):

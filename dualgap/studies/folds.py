@@ -8,24 +8,21 @@ from dualgap.spec import FoldColumn
 from dualgap.tasks import Selection
 
 MOST_FOLDS = 100
-UNUSED = -1  # a row of weight 0 is as good as deleted, so it is in no fold
 
 
 def assign_folds(selection: Selection, folds: int | FoldColumn) -> NDArray[np.intp]:
     """Each row's fold, from 0. The same seed gives the same folds in every process."""
-    weights, classes = selection.weights, selection.outline.encoding.classes
-    used = np.arange(selection.size) if weights is None else np.flatnonzero(weights)
-    assigned = np.full(selection.size, UNUSED)
     if isinstance(folds, FoldColumn):
         assert selection.folds is not None
-        assigned[used] = np.unique(selection.folds[used], return_inverse=True)[1]
-        return assigned
-    if folds > len(used):
-        raise InvalidInput("/folds", f"{folds} folds need as many rows, and there are {len(used)}.")
-    order = np.random.default_rng(selection.outline.options.seed).permutation(used)
-    if classes:  # dealing the rows out class by class gives each fold its share of every class
+        return selection.folds.astype(np.intp)
+    rows = selection.size
+    if folds > rows:
+        raise InvalidInput("/folds", f"{folds} folds need as many rows, and there are {rows}.")
+    order = np.random.default_rng(selection.outline.options.seed).permutation(rows)
+    if selection.outline.encoding.classes:  # dealt class by class, each fold gets its share
         order = order[np.argsort(_class_codes(selection)[order], kind="stable")]
-    assigned[order] = np.arange(len(order)) % folds
+    assigned = np.empty(rows, np.intp)
+    assigned[order] = np.arange(rows) % folds
     return assigned
 
 
@@ -38,9 +35,8 @@ def check_folds(selection: Selection, folds: int | FoldColumn) -> None:
             detail = f"A fold column needs 2 to {MOST_FOLDS} values, and this has {count:,}."
             raise InvalidInput(pointer, detail)
     if classes := selection.outline.encoding.classes:
-        used = assigned != UNUSED
         appears = np.zeros((len(classes), count), bool)
-        appears[_class_codes(selection)[used], assigned[used]] = True
+        appears[_class_codes(selection), assigned] = True
         if (lonely := np.flatnonzero(appears.sum(axis=1) == 1)).size:
             raise InvalidInput(
                 pointer,

@@ -1,98 +1,112 @@
 """Solving a path on all rows, or on all but one fold."""
 
+import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from solvers.fit import decision_values
-from solvers.path import penalty_grid, solve_path
-from threadpoolctl import threadpool_limits
 
-from dualgap.studies.folds import UNUSED, assign_folds
+from dualgap.studies.folds import assign_folds
 from dualgap.studies.study import Study
 from dualgap.tasks import Sample, Task
+from solvers.fit import decision_values, fit_grid, fit_path
 from solvers.losses import mean_loss
 from solvers.outcome import Monitor, Solution
 from solvers.problem import Array
+from solvers.run import Run, running
 
 Json = dict[str, Any]
 
 _CERTIFICATE = ("status", "objective", "lower_bound", "gap", "iterations", "seconds")
 _BATCH_NUMBERS = 2**23
+_OUT_OF_TIME = "The path was cut short by the longest run allowed (DUALGAP_MAX_RUN_SECONDS)."
 
 
-def falling_values(study: Study, threads: int) -> list[float]:
+def falling_values(study: Study) -> list[float]:
     """The values to solve for, strongest first. Every fold uses those found on all rows."""
     path = study.spec.path
     assert path
     if path.count is None:
         return sorted(set(path.values or ()), reverse=True)
-    problem = study.selection().task().problem
-    with threadpool_limits(threads):
-        return [float(value) for value in penalty_grid(problem, path.penalty, path.count)]
-
-
-def whole_path(study: Study, values: list[float], threads: int, monitor: Monitor) -> Json:
-    """The path on all rows, with its coefficients."""
     task = study.selection().task()
-    features, warnings, points = list(task.encoding.features), list(task.warnings), []
-    for solution in _solutions(study, task, values, threads, monitor):
-        point = {name: getattr(solution, name) for name in _CERTIFICATE}
-        point |= {"training_loss": solution.loss, "intercept": solution.intercept}
-        if solution.coefficients is not None:
-            point["coefficients"] = np.array(solution.coefficients, order="C")
-        points.append(point)
-        features = solution.features or features
-        warnings += solution.warnings
-        if solution.status in ("infeasible", "no_minimizer"):
-            warnings.append(solution.message)
-    return {
-        "values": values,
-        "points": points,
-        "features": features,
-        "classes": task.encoding.classes,
-        "warnings": list(dict.fromkeys(warnings)),
-    }
+    values = fit_grid(task.problem, task.model, path.penalty, path.count)
+    return list(dict.fromkeys(map(float, values)))
 
 
-def fold_path(study: Study, values: list[float], fold: int, threads: int, monitor: Monitor) -> Json:
-    """The path without one fold's rows, and each point's loss on them."""
-    assert study.spec.folds
-    selection = study.selection()
-    folds = assign_folds(selection, study.spec.folds)
-    task = selection.task(np.flatnonzero((folds != fold) & (folds != UNUSED)))
-    held_out = selection.sample(task, np.flatnonzero(folds == fold))
+@dataclass(frozen=True)
+class Path:
+    """One job's walk down `values`, which has to end by the monotonic clock's `deadline`."""
 
-    # Scoring many points in one product reads the held-out rows once, not once for each.
-    numbers = max(held_out.X.shape) * max(task.problem.classes, 1)
-    batch_size = max(1, _BATCH_NUMBERS // numbers) if task.model.kind == "linear" else 1
-    solutions, points = _solutions(study, task, values, threads, monitor), []
-    while batch := list(islice(solutions, batch_size)):
-        with threadpool_limits(threads), np.errstate(all="ignore"):
-            scores = _decision_values(task, [s for s in batch if _is_usable(s)], held_out)
-            for solution in batch:
-                loss = _loss(task, held_out, next(scores)) if _is_usable(solution) else None
-                points.append(
-                    {"status": solution.status, "training": solution.loss, "validation": loss}
-                )
-    weight = len(held_out.y) if held_out.weights is None else held_out.weights.sum()
-    return {"points": points, "weight": float(weight)}
+    study: Study
+    values: list[float]
+    monitor: Monitor
+    deadline: float
 
+    def on_all_rows(self) -> Json:
+        """The path with its coefficients."""
+        task = self.study.selection().task()
+        features, warnings, points = list(task.encoding.features), list(task.warnings), []
+        for solution in self._solutions(task):
+            point = {name: getattr(solution, name) for name in _CERTIFICATE}
+            point |= {"training_loss": solution.loss, "intercept": solution.intercept}
+            if solution.coefficients is not None:
+                reported = task.encoding.with_held(solution.coefficients)
+                point["coefficients"] = np.array(reported, order="C")
+            points.append(point)
+            features = solution.features or features
+            warnings += solution.warnings
+            if solution.status in ("infeasible", "no_minimizer"):
+                warnings.append(solution.message)
+        return {
+            "values": self.values,
+            "points": points,
+            "features": features,
+            "classes": task.encoding.classes,
+            "warnings": list(dict.fromkeys(warnings)),
+        }
 
-def _solutions(
-    study: Study, task: Task, values: list[float], threads: int, monitor: Monitor
-) -> Iterator[Solution]:
-    """A cancel ends the path at the last point that was complete."""
-    assert study.spec.path
-    options = replace(task.options, threads=threads)
-    for solution in solve_path(task.problem, study.spec.path.penalty, values, options, monitor):
-        if solution.status == "cancelled":
-            return
-        yield solution
-        if monitor.cancelled():
-            return
+    def without_fold(self, fold: int) -> Json:
+        """The path without one fold's rows, and each point's loss on them."""
+        assert self.study.spec.folds
+        selection = self.study.selection()
+        folds = assign_folds(selection, self.study.spec.folds)
+        task = selection.task(np.flatnonzero(folds != fold))
+        held_out = selection.sample(task, np.flatnonzero(folds == fold))
+
+        # Scoring many points in one product reads the held-out rows once, not once for each.
+        numbers = max(held_out.X.shape) * max(task.problem.classes, 1)
+        batch_size = max(1, _BATCH_NUMBERS // numbers) if task.model.kind == "linear" else 1
+        solutions, points = self._solutions(task), []
+        while batch := list(islice(solutions, batch_size)):
+            with running(Run()):
+                scores = _decision_values(task, list(filter(_is_usable, batch)), held_out)
+                for fit in batch:
+                    loss = _loss(task, held_out, next(scores)) if _is_usable(fit) else None
+                    points.append({"status": fit.status, "training": fit.loss, "validation": loss})
+        weight = len(held_out.y) if held_out.weights is None else held_out.weights.sum()
+        return {"points": points, "weight": float(weight)}
+
+    def _solutions(self, task: Task) -> Iterator[Solution]:
+        """A cancel ends the path at the last complete point. The deadline leaves the rest empty."""
+        assert self.study.spec.path
+
+        def stopped() -> bool:
+            return self.monitor.cancelled() or time.monotonic() > self.deadline
+
+        monitor = Monitor(cancelled=stopped, threads=self.monitor.threads)
+        options = replace(task.options, threads=self.monitor.threads())
+        penalty, unsolved = self.study.spec.path.penalty, len(self.values)
+        for solution in fit_path(task.problem, task.model, penalty, self.values, options, monitor):
+            if solution.status == "cancelled":
+                break
+            yield solution
+            unsolved -= 1
+            if stopped():
+                break
+        if not self.monitor.cancelled():
+            yield from [Solution("time_limit", "", "", warnings=[_OUT_OF_TIME])] * unsolved
 
 
 def _is_usable(solution: Solution) -> bool:
