@@ -1,15 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint bench-tools pins
+.PHONY: run test kernels lint bench-tools pins
 
 run: .venv/run.installed
 	$(BIN)/dualgap serve $(ARGS)
 
-test: .venv/test.installed
-	$(BIN)/python -c "from solvers.fit import warm_up; warm_up()"
+test: kernels
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# Compile once, so that the processes that the tests start do not each do it.
+kernels: .venv/test.installed
+	$(BIN)/python -c "from solvers.fit import warm_up; warm_up()"
 
 lint: .venv/test.installed
 	$(BIN)/ruff check

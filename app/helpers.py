@@ -3,6 +3,7 @@
 import asyncio
 import multiprocessing
 import os
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -16,6 +17,8 @@ from worker import processes
 
 T = TypeVar("T")
 
+_MOST = 6
+_SLOW_SECONDS = 0.5
 _KEPT_BYTES = 2**29  # a helper left larger than this is replaced
 _store: Store
 
@@ -24,9 +27,10 @@ def _start(settings: Settings) -> int:
     global _store
     processes.die_with_parent()
     processes.settle_in(settings)
-    import app.operations  # noqa: F401
+    with processes.loading():
+        import app.operations  # noqa: F401
 
-    _store = Store(settings)
+    _store = Store(settings, seldom_used=True)
     return os.getpid()
 
 
@@ -47,7 +51,8 @@ class _Helper:
         return started.result() if started.done() and not started.exception() else None
 
     def died(self) -> bool:
-        return self.started.done() and (not self.pid or processes.status(self.pid) == "dead")
+        """One that failed to start does not count: its request must learn of that."""
+        return self.pid is not None and processes.status(self.pid) == "dead"
 
     def end(self) -> None:
         if self.pid and not self.died():
@@ -56,44 +61,75 @@ class _Helper:
 
 
 class Helpers:
-    """Up to `size` processes, started as they are needed."""
+    """More are started when those at hand are slow to come free, up to `_MOST`."""
 
-    def __init__(self, settings: Settings, size: int) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._room = asyncio.Semaphore(size)
-        self._idle: list[_Helper] = []
+        self._idle: asyncio.LifoQueue[_Helper] = asyncio.LifoQueue()
+        self._count = 0
+        self._starting = False
+        # Fewer than all, so that no submission or prediction queues behind large files.
+        self.reading = asyncio.Semaphore(2)
 
     def prepare(self) -> None:
         """Have one ready, so that the next request does not wait for it to start."""
-        if not self._idle:
-            self._idle.append(_Helper(self._settings))
+        if self._starting or not self._idle.empty() or self._count == _MOST:
+            return
+        helper = _Helper(self._settings)
+        self._starting, self._count = True, self._count + 1
+
+        def started(_: object) -> None:
+            self._starting = False
+            self._idle.put_nowait(helper)
+
+        helper.started.add_done_callback(started)
 
     async def run(self, operation: Callable[..., T], *arguments: Any) -> T:
         """Call `operation(store, *arguments)`, within the limit on memory."""
-        async with self._room:
-            while self._idle and self._idle[-1].died():
-                self._idle.pop().end()
-            helper = self._idle.pop() if self._idle else _Helper(self._settings)
+        helper, reusable = await self._take(), False
+        try:
+            pid = await helper.started
+            call = asyncio.wrap_future(helper.executor.submit(_call, operation, *arguments))
+            await self._watch(call, pid)
+            reusable = processes.own_memory(pid) < _KEPT_BYTES
+            return call.result()
+        except MemoryError:
+            raise TooLarge("", processes.out_of_memory(self._settings)) from None
+        except BrokenProcessPool:
             reusable = False
+            raise Unavailable("The process that was reading this request died.") from None
+        finally:
+            if reusable:
+                self._idle.put_nowait(helper)
+            else:
+                self._replace(helper)
+
+    async def _take(self) -> _Helper:
+        while True:
+            if not self._count:
+                self.prepare()
             try:
-                pid = await helper.started
-                call = asyncio.wrap_future(helper.executor.submit(_call, operation, *arguments))
-                try:
-                    while not (await asyncio.wait([call], timeout=0.05))[0]:
-                        if processes.own_memory(pid) > self._settings.max_memory_bytes:
-                            raise MemoryError
-                finally:
-                    call.cancel()
-                reusable = processes.own_memory(pid) < _KEPT_BYTES
-                return call.result()
-            except MemoryError:
-                raise TooLarge("", processes.out_of_memory(self._settings)) from None
-            except BrokenProcessPool:
-                reusable = False
-                raise Unavailable("The process that was reading this request died.") from None
-            finally:
-                if reusable:
-                    self._idle.append(helper)
-                else:
-                    helper.end()
+                async with asyncio.timeout(_SLOW_SECONDS):
+                    helper = await self._idle.get()
+            except TimeoutError:
+                self.prepare()
+                continue
+            if not helper.died():
+                return helper
+            self._replace(helper)
+
+    async def _watch(self, call: asyncio.Future[Any], pid: int) -> None:
+        slow_at = time.monotonic() + _SLOW_SECONDS
+        try:
+            while not (await asyncio.wait([call], timeout=0.05))[0]:
+                if processes.own_memory(pid) > self._settings.max_memory_bytes:
+                    raise MemoryError
+                if time.monotonic() > slow_at:
                     self.prepare()
+        finally:
+            call.cancel()
+
+    def _replace(self, helper: _Helper) -> None:
+        helper.end()
+        self._count -= 1
+        self.prepare()

@@ -11,6 +11,7 @@ from dualgap.settings import Settings, is_loopback
 from dualgap.store import Store
 from worker.logs import configure_logging
 from worker.pool import Pool
+from worker.processes import loading
 from worker.recovery import Sweeper
 from worker.signals import LocalSignals, Signals
 
@@ -69,8 +70,9 @@ def serve(settings: Settings) -> None:
         Sweeper(store, signals).start()
 
         # Imported only now, while the first worker starts on another core.
-        from app.api import create_app
-        from app.service import Service
+        with loading():
+            from app.api import create_app
+            from app.service import Service
 
         service = Service(store, signals, pool)
         config = uvicorn.Config(

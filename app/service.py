@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from app.helpers import Helpers
 from app.waiting import Waiters
-from dualgap.settings import usable_cores
 from dualgap.store import Store
 from dualgap.store.errors import Unavailable
 from worker.pool import Pool
@@ -27,9 +26,7 @@ class Service:
         self.signals = signals
         self.pool = pool
         self.waiters = Waiters()
-        # Apart, so that no submission or prediction queues behind the reading of a large file.
-        self.helpers = Helpers(self.settings, max(2, usable_cores()))
-        self.readers = Helpers(self.settings, 2)
+        self.helpers = Helpers(self.settings)
         self._threads = ThreadPoolExecutor(8, "database")
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -57,7 +54,6 @@ class Service:
         while self.pool and not self.pool.warm:  # the first worker has the cores until then
             await asyncio.sleep(0.1)
         self.helpers.prepare()
-        self.readers.prepare()
 
     def stop(self) -> None:
         for task in self._tasks:

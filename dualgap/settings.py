@@ -73,7 +73,7 @@ class Settings(BaseSettings, Limits):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     data_dir: Path = Path("dualgap-data")
-    workers: PositiveInt = Field(default_factory=lambda: usable_cores() + 1)
+    workers: PositiveInt = Field(default_factory=lambda: min(usable_cores(), 8) + 1)
     broker_url: SecretStr | None = None
     database_url: SecretStr | None = None
 

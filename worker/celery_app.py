@@ -41,7 +41,8 @@ def run_worker(settings: Settings) -> None:
     store, signals, pool = Store.open(settings), BrokerSignals(settings), new_id()
     warden = Warden(store, signals, pool)
     watchers = (warden, Sweeper(store, signals))
-    import_module("worker.solve")  # once, for every child that is forked
+    with processes.loading():
+        import_module("worker.solve")  # once, for every child that is forked
     runner: Runner
 
     @hooks.worker_process_init.connect(weak=False)

@@ -62,7 +62,8 @@ class Pool:
 def _work(settings: Settings, signals: LocalSignals, pool: str, warm: ctypes.c_byte) -> None:
     processes.die_with_parent()
     processes.settle_in(settings)
-    from worker.run import Runner, run_job, warm_up  # the server itself loads no solver
+    with processes.loading():
+        from worker.run import Runner, run_job, warm_up  # the server itself loads no solver
 
     runner = Runner(Store(settings), signals, pool, disposable=True)
     warm_up()

@@ -1,12 +1,14 @@
 """What every child process of the service has in common."""
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -20,8 +22,19 @@ def settle_in(settings: Settings) -> None:
     """Leave stopping to the parent, and the processor to the API when it wants it."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    os.nice(10)
+    os.nice(5)
     configure_logging(settings.log_level)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Imports make objects that live for ever. The collector skips them, now and from now on."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def die_with_parent() -> None:

@@ -19,7 +19,7 @@ from dualgap.store.database import Row
 from dualgap.store.errors import DiskFull, Unavailable
 from dualgap.store.files import file_lock
 from dualgap.store.schema import BACKGROUND, FOREGROUND, new_id
-from worker.processes import out_of_memory
+from worker.processes import loading, out_of_memory
 from worker.signals import Signals
 from worker.work import Failed, Finished, Outcome, WaitFor, Work, to_json
 
@@ -54,10 +54,10 @@ class Runner:
 
 def warm_up() -> None:
     """Load the compiled kernels. If they need compiling, one process does it for all."""
-    fit = import_module("solvers.fit")
-    import_module("worker.solve")
+    with loading():
+        import_module("worker.solve")
     with file_lock(Path(__file__).parent):
-        fit.warm_up()
+        import_module("solvers.fit").warm_up()
 
 
 def run_job(runner: Runner, job_id: str | None = None) -> bool:

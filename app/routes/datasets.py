@@ -52,15 +52,10 @@ async def upload_dataset(
         idempotency = None
         if key and digest:
             idempotency = Idempotency.of(owner, "dataset", key, digest.hexdigest())
-        id = await service.query(stored.first_use, idempotency) or await service.readers.run(
-            operations.add_dataset,
-            owner,
-            scratch / "upload",
-            query.name,
-            options,
-            scratch,
-            idempotency,
-        )
+        if not (id := await service.query(stored.first_use, idempotency)):
+            arguments = (owner, scratch / "upload", query.name, options, scratch, idempotency)
+            async with service.helpers.reading:
+                id = await service.helpers.run(operations.add_dataset, *arguments)
     finally:
         await asyncio.to_thread(stored.remove_scratch, scratch)
     log.info("dataset stored", extra={"dataset": id})

@@ -12,9 +12,9 @@ from dualgap.store.tallies import Tallies
 class Store:
     """Safe to share between threads. `open` also brings the schema up to date."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, seldom_used: bool = False) -> None:
         self.settings = settings
-        self.database = Database(settings)
+        self.database = Database(settings, seldom_used)
         self.tallies = Tallies(self.database)
         self.jobs = Jobs(self.database, self.tallies, settings)
         self.attempts = Attempts(self.database, settings)

@@ -16,10 +16,19 @@ Row = sa.Row[*tuple[Any, ...]]
 
 _MIGRATION_LOCK, BACKGROUND_LOCK = 0x6475616C00, 0x6475616C01
 _POSTGRESQL_DISK_FULL = "53100"
+# By default TCP waits from a quarter of an hour to two hours for a host that has vanished.
+_POSTGRESQL_PATIENCE = {
+    "connect_timeout": 3,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 12_000,
+}
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, seldom_used: bool = False) -> None:
+        """One that is `seldom_used` may have missed a restart, so it tests its connections."""
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder = settings.data_dir
         url = sa.URL.create("sqlite", database=str(settings.data_dir / "dualgap.sqlite"))
@@ -34,11 +43,12 @@ class Database:
             # freezes between statements holds no lock.
             isolation_level="AUTOCOMMIT",
             pool_reset_on_return=None,
+            pool_pre_ping=seldom_used and not self.is_sqlite,
             pool_size=8,
             pool_timeout=5,
             pool_use_lifo=True,
             hide_parameters=True,
-            connect_args={"timeout": 5} if self.is_sqlite else {"connect_timeout": 3},
+            connect_args={"timeout": 5} if self.is_sqlite else _POSTGRESQL_PATIENCE,
         )
         sa.event.listen(self.engine, "connect", self._configure)
 
