@@ -32,7 +32,9 @@ def _fitted(model, work):
 
 def ridge(solver, work, tol):
     n, _, l2, intercept = _terms(work)
-    return _fitted(linear_model.Ridge(n * l2, fit_intercept=intercept, solver=solver, tol=tol), work)
+    return _fitted(
+        linear_model.Ridge(n * l2, fit_intercept=intercept, solver=solver, tol=tol), work
+    )
 
 
 def lasso(kind, work, tol):
@@ -85,7 +87,9 @@ def linear_svc(work, tol):
 
 def with_rehline(work, tol):
     n, _, l2, _ = _terms(work)
-    return _fitted(rehline.plqERM_Ridge({"name": "svm"}, C=1 / (n * l2), tol=tol, max_iter=MANY), work)
+    return _fitted(
+        rehline.plqERM_Ridge({"name": "svm"}, C=1 / (n * l2), tol=tol, max_iter=MANY), work
+    )
 
 
 def quantreg(work, tol):
@@ -128,7 +132,9 @@ def slsqp(work, tol):
     for c in work.spec["constraints"]:
         A, b = np.pad(c["A"], ((0, 0), (0, 1))), np.array(c["b"])
         kind = "eq" if c["type"] == "linear_equality" else "ineq"
-        constraints += [{"type": kind, "fun": lambda x, A=A, b=b: b - A @ x, "jac": lambda x, A=A: -A}]
+        constraints += [
+            {"type": kind, "fun": lambda x, A=A, b=b: b - A @ x, "jac": lambda x, A=A: -A}
+        ]
 
     def penalised(x):
         value, gradient = _logistic_loss(work, x)
@@ -204,7 +210,10 @@ def peers_of(work):
     if kinds:
         return {"SciPy SLSQP": slsqp}
     if loss == "squared" and l1:
-        return {"celer": partial(lasso, celer.Lasso), "scikit-learn": partial(lasso, linear_model.Lasso)}
+        return {
+            "celer": partial(lasso, celer.Lasso),
+            "scikit-learn": partial(lasso, linear_model.Lasso),
+        }
     if loss == "squared":
         return {f"scikit-learn {name}": partial(ridge, name) for name in ("cholesky", "lsqr")}
     if loss in ("logistic", "multinomial"):

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse, special
 
 from bench import workloads
+
+_REGRESSION = ("squared", "huber", "absolute", "quantile", "max_absolute")
 
 
 def _dense(matrix):
@@ -33,6 +35,7 @@ class Statement:
         self.loss, self.penalty = workloads.tagged(spec["loss"]), spec.get("penalty", {})
         self.classes = int(self.y.max()) + 1 if self.loss["type"] == "multinomial" else 1
         self.factors = np.asarray(self.penalty.get("factors", np.ones(self.d)), float)
+        self.unit = (np.abs(self.y).mean() or 1.0) if self.loss["type"] in _REGRESSION else 1.0
         self.units = np.ones(self.d)
         if spec.get("standardize"):
             X = _dense(self.X)
@@ -49,6 +52,19 @@ class Statement:
         each = penalty.get("l1", 0) * np.abs(v) + penalty.get("l2", 0) / 2 * v**2
         groups = sum(np.linalg.norm(v[group]) for group in penalty.get("groups", ()))
         return float(value + self.factors @ each.sum(axis=1) + penalty.get("group", 0) * groups)
+
+    def constant_loss(self):
+        """N of the stopping rule."""
+        if self.classes > 1:
+            return special.entr(np.bincount(self.y.astype(int), self.weights)).sum()
+        if self.loss["type"] == "max_absolute":
+            return np.ptp(self.y) / 2
+        reach = np.abs(self.y).max() if self.loss["type"] in _REGRESSION else 30
+
+        def loss_at(share):
+            return self.weights @ workloads.losses(self.loss, self.y, share * reach + 0 * self.y)
+
+        return optimize.minimize_scalar(loss_at, bounds=(-1, 1), options={"xatol": 1e-12}).fun
 
     def _limits(self, w):
         """Each constraint as (kind, left, right, more), for a NumPy or a CVXPY w."""
@@ -70,7 +86,7 @@ class Statement:
                 yield "equal" if kind == "linear_equality" else "below", v, A, b
 
     def violation(self, coefficients):
-        """The worst breach, relative to the size of its terms. Any breach of a bound is infinite."""
+        """The worst breach, relative to the size of its terms; infinite for a bound."""
         worst = 0.0
         for kind, v, first, second in self._limits(np.reshape(coefficients, (self.d, -1))):
             if kind == "box":
@@ -84,6 +100,42 @@ class Statement:
                 breach = (over / (size + 1e-300)).max(initial=0)
             worst = max(worst, breach)
         return worst
+
+    def runs_away(self):
+        """Whether F falls for ever in some feasible direction, by one linear program."""
+        kind, k, n = self.loss["type"], self.classes, len(self.y)
+        if kind not in ("logistic", "multinomial", "poisson"):
+            return False
+        X = np.column_stack([_dense(self.X), np.ones(n)])
+        sizes = 1 / np.where(X.any(axis=0), np.abs(X).max(axis=0), 1)
+        penalty, index = self.penalty, np.arange(self.d)
+        held = self.factors * self.units * (penalty.get("l1", 0) + penalty.get("l2", 0)) > 0
+        for group in penalty.get("groups", ()):
+            held[group] |= penalty.get("group", 0) * self.units[group] > 0
+        held = np.append(held, not self.spec.get("intercept", True))
+        bounds = np.where(held[:, None], 0.0, [-1.0, 1.0])
+        rows = {"equal": [np.zeros((0, len(held) * k))], "below": []}
+        for limit, on, first, second in self._limits(index):
+            if limit == "ball":
+                bounds[on] = 0
+            elif limit == "box":
+                bounds[on] *= np.isinf([first, second]).T
+            else:
+                A = np.zeros((len(second), len(held)))
+                A[:, on] = first * sizes[on] * ~held[on]
+                rows[limit].append(A / (np.abs(A).max(axis=1, keepdims=True) + 1e-300))
+        margins = X * sizes * (self.y[:, None] if kind == "logistic" else -1)
+        if kind == "poisson":
+            rows["equal"].append(margins[self.y > 0])
+        elif kind == "multinomial":
+            rivals = np.eye(k) - np.eye(k)[self.y.astype(int), None]
+            margins = np.einsum("ij,irc->irjc", margins, rivals).reshape(n * k, -1)
+        below, equal = np.vstack([-margins, *rows["below"]]), np.vstack(rows["equal"])
+        found = optimize.linprog(
+            -margins.sum(axis=0), below, np.zeros(len(below)), equal, np.zeros(len(equal)),
+            bounds.repeat(k, axis=0), options={"primal_feasibility_tolerance": 1e-10},
+        )  # fmt: skip
+        return found.fun is not None and found.fun < -1e-5
 
     def _convex_loss(self, z, unit):
         """The loss of z, which is in `unit`s, and what its value must be multiplied by."""
@@ -133,9 +185,9 @@ class Statement:
                 limits.append(over == 0 if kind == "equal" else over <= 0)
         return limits
 
-    def _sizes(self, unit):
+    def natural_sizes(self):
         """How large each coefficient is likely to be. CVXPY's solvers need that done for them."""
-        X = self.X
+        X, unit = self.X, self.unit
         rms = np.sqrt(self.weights @ (X.multiply(X) if sparse.issparse(X) else X * X))
         sizes = unit / np.where(rms > 0, rms, np.median(rms[rms > 0]))
         for c in self.spec.get("constraints", ()):
@@ -146,9 +198,7 @@ class Statement:
 
     def cvxpy(self, sizes=None, **options):
         """CVXPY's status, coefficients and intercept; the last two may be None."""
-        regression = self.loss["type"] in ("squared", "huber", "absolute", "quantile", "max_absolute")
-        unit = (np.abs(self.y).mean() or 1.0) if regression else 1.0
-        sizes = self._sizes(unit) if sizes is None else sizes
+        unit, sizes = self.unit, self.natural_sizes() if sizes is None else sizes
         w, b = cp.Variable((self.d, self.classes)), cp.Variable((1, self.classes))
         z = (self.X @ sparse.diags_array(sizes / unit)) @ w + self.offset[:, None] / unit
         has_intercept = self.spec.get("intercept", True)

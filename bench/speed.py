@@ -123,7 +123,13 @@ def compare(name, variant, work, cvxpy_cap):
     if cvxpy_cap:
         times["CVXPY"] = time_peer(with_cvxpy, work, optimum, 0, cvxpy_cap)
     peer = min(times, key=times.get)
-    row = {"name": name, "variant": variant, "ours": ours, "peer": peer, "ratio": times[peer] / ours}
+    row = {
+        "name": name,
+        "variant": variant,
+        "ours": ours,
+        "peer": peer,
+        "ratio": times[peer] / ours,
+    }
     listed = ", ".join(f"{label} {times[label]:.3f}" for label in sorted(times, key=times.get))
     print(f"{name:18} {variant:11} {ours:7.3f} s {row['ratio']:6.1f}x   {listed}", flush=True)
     return row | {"peers": {label: time for label, time in times.items() if time < np.inf}}
@@ -132,7 +138,9 @@ def compare(name, variant, work, cvxpy_cap):
 def plot(rows, path):
     import matplotlib.pyplot as plt
 
-    main = sorted((row for row in rows if row["variant"] in ("usual", "real")), key=lambda r: r["ratio"])
+    main = sorted(
+        (row for row in rows if row["variant"] in ("usual", "real")), key=lambda r: r["ratio"]
+    )
     names = [row["name"] for row in main]
     figure, axes = plt.subplots(figsize=(7.5, 1.3 + 0.27 * len(main)), layout="constrained")
     colours = ["#9db8d9" if row["variant"] == "real" else "#3b6fb6" for row in main]

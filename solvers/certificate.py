@@ -47,11 +47,12 @@ def dual_point(
 def gradient_rounding(program: Program, slopes: Array) -> Array:
     """How far rounding alone can move each entry of X' S slopes."""
     design, weights = program.design, program.loss.weights
-    sizes = np.abs(slopes) if slopes.ndim == 1 else np.abs(slopes).max(axis=1)
     probe = design.probe
-    terms = design.take(probe).moments(sizes[probe] * weights[probe])[2] * design.n / len(probe)
+    sizes = np.abs(slopes[probe]).reshape(len(probe), -1).max(axis=1) * weights[probe]
+    sizes *= design.n / len(probe)
     # The second part covers a column whose rows all need a slope of 0.
-    terms += (weights @ sizes) * design.sizes[1]
+    total = sizes.sum() or np.max(weights @ np.abs(slopes))
+    terms = design.probed.moments(sizes)[2] + total * design.smallest
     return np.repeat(terms, program.loss.classes) * EPS * (16 + np.sqrt(design.n) / 4)
 
 

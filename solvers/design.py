@@ -13,8 +13,8 @@ from solvers.kernels.scalars import Formula
 from solvers.problem import Array, Indices, Matrix
 from solvers.run import current, over_rows
 
-_PROBE_ENTRIES = 100_000
-_BLOCK_ENTRIES = 100_000  # a block of this size stays in the second cache
+_PROBE_ENTRIES = 40_000
+_BLOCK_ENTRIES = 50_000  # a block of this size stays in the second cache
 
 
 def _read_only(array: Any, dtype: Any) -> Any:
@@ -73,7 +73,19 @@ class Design:
     def columns(self, columns: Indices) -> "Design":
         """A copy of some columns, in rising order."""
         if self.is_sparse:
-            return Design(self.matrix[:, columns], self.rows)
+            places, starts = np.full(self.d, -1, np.int32), np.zeros(self.n + 1, np.uint64)
+            places[columns] = np.arange(len(columns))
+            if len(columns):
+                self._pass(passes.count_columns, (starts[1:],), places)
+            np.cumsum(starts, out=starts)
+            entries = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+            self._pass(
+                passes.pack_columns, (np.column_stack([starts[:-1], starts[1:]]),), places, *entries
+            )
+            pointers = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
+            packed = sparse.csr_array((entries[1], entries[0], pointers), (self.n, len(columns)))
+            packed.has_canonical_format = True
+            return Design(packed)
         out = np.empty((self.n, len(columns)))
         self._pass(passes.fill_columns, (out,), columns.astype(np.uint64))
         return Design(out)
@@ -81,7 +93,8 @@ class Design:
     def centred(self) -> "Design":
         """The same rows, less the mean of each column whose mean would drown its variation."""
         if self.is_sparse:
-            mean, square, _ = self.moments(np.full(self.n, 1 / self.n))[:, :-1]
+            seen = self.probed
+            mean, square, _ = seen.moments(np.full(seen.n, 1 / seen.n))[:, :-1]
             drowned = mean**2 > 0.999 * square
             if drowned.any():  # a column with gaps cannot be shifted in place
                 drowned &= (
@@ -100,11 +113,10 @@ class Design:
         drowned = (first + mean) ** 2 > square - mean**2
         return Design(self.matrix, self.rows, np.where(drowned, first + mean, 0.0))
 
-    def _pass(self, kernel: Callable[..., Any], sliced: tuple[Array, ...], *shared: Any) -> Any:
+    def _pass(self, kernel: Callable[..., Any], sliced: tuple[Any, ...], *shared: Any) -> Any:
         current().entries += self.entries
-        return over_rows(
-            lambda *part: kernel(self.store, *part, *shared), self.entries, self.rows, *sliced
-        )
+        work = self.entries * (3 if self.is_sparse else 1) + 20 * self.n
+        return over_rows(lambda *part: kernel(self.store, *part, *shared), work, self.rows, *sliced)
 
     def evaluate(
         self, loss: Formula, y: Array, weights: Array, z: Array, x: Array
@@ -119,7 +131,7 @@ class Design:
         if x.ndim == 1:
             self._pass(passes.times, (out,), x)
         elif self.is_sparse:
-            out = self._explicit @ x
+            self._pass(passes.times_matrix, (out,), x)
         else:
 
             def multiply(store: Store, rows: Indices, part: Array) -> None:
@@ -133,11 +145,28 @@ class Design:
         if factors.ndim == 1:
             return self._pass(passes.transposed, (factors,), self.d + 1)
         if self.is_sparse:
-            return self._explicit.T @ factors
+            return self._pass(passes.transposed_matrix, (factors,), self.d + 1)
         return self._pass(
             lambda _, rows, part: sum(block.T @ part[at] for at, block in self._blocks(rows)),
             (factors,),
         )
+
+    def there_and_back(self, x: Array, respond: Callable[[slice, Array], Array]) -> Array:
+        """X' respond(X x) for a matrix x, a block of rows at a time, so that X is read once."""
+        height = _BLOCK_ENTRIES // (x.shape[1] * 4 + (0 if self.is_sparse else self.d)) + 8
+
+        def by_blocks(store: Store, rows: Indices, places: range) -> Array:
+            if self.is_sparse:
+                products = np.empty((len(rows), x.shape[1]))
+                passes.times_matrix(store, rows, products, x)
+                factors = respond(slice(places.start, places.stop), products)
+                return passes.transposed_matrix(store, rows, factors, len(x))
+            total = np.zeros(x.shape)
+            for at, block in self._blocks(rows, height=height):
+                total += block.T @ respond(slice(places[at].start, places[at].stop), block @ x)
+            return total
+
+        return self._pass(by_blocks, (range(self.n),))
 
     def normal(self, weights: Array, x: Array) -> Array:
         """X' diag(weights) X x, in one pass."""
@@ -158,8 +187,8 @@ class Design:
         """X' diag(weights) X; with `shares`, each row is first its Kronecker product with them."""
         size = (self.d + 1) * (1 if shares is None else shares.shape[1])
         if shares is None and self.row_size * 6 < size:
-            lower = self._pass(passes.sparse_gram, (weights,), size)
-            return lower + np.tril(lower, -1).T
+            upper = self._pass(passes.sparse_gram, (weights,), size)
+            return upper + np.triu(upper, 1).T
         run = current()
 
         def accumulate(rows: Indices, weights: Array, *shares: Array) -> Array:
@@ -208,7 +237,7 @@ class Design:
 
     def explicit(self) -> Matrix:
         """The rows as a plain matrix with its column of ones; CSR if X is sparse and not tiny."""
-        if self.is_sparse and self.n * self.d > _BLOCK_ENTRIES:
+        if self.is_sparse and self.n * self.d > 2 * _BLOCK_ENTRIES:
             return self._explicit
         return next(self._blocks(self.rows, height=self.n), (0, np.zeros((0, self.d + 1))))[1]
 
@@ -228,18 +257,28 @@ class Design:
         return spread(max(int(_PROBE_ENTRIES / self.row_size), 32), self.n)
 
     @cached_property
-    def sizes(self) -> tuple[Array, Array]:
-        """Each column's root mean square (1 if it is empty) and smallest magnitude above 0.
+    def probed(self) -> "Design":
+        return self.take(self.probe)
 
-        For dense data they are estimated from the probe, where that meets the column at all.
+    @cached_property
+    def sizes(self) -> Array:
+        """Each column's root mean square, or 1 if it is empty.
+
+        For dense data it is estimated from the probe, where that meets the column at all.
         """
-        seen = self if self.is_sparse else self.take(self.probe)
-        square = seen.moments(np.full(seen.n, 1 / seen.n))[1]
+        seen = self if self.is_sparse else self.probed
+        square = seen.squares(np.full(seen.n, 1 / seen.n))
         if seen.n < self.n and not square.all():
-            seen = self
-            square = seen.moments(np.full(seen.n, 1 / seen.n))[1]
-        smallest = passes.smallest_entries(seen.store, seen.rows, self.d + 1)
-        return np.where(square > 0, np.sqrt(square), 1.0), np.where(square > 0, smallest, 0.0)
+            square = self.squares(np.full(self.n, 1 / self.n))
+        return np.where(square > 0, np.sqrt(square), 1.0)
+
+    @cached_property
+    def smallest(self) -> Array:
+        """Each column's smallest magnitude above 0, in the probe if it is there; 0 if empty."""
+        found = passes.smallest_entries(self.store, self.probed.rows, self.d + 1)
+        if self.probed.n < self.n and np.isinf(found).any():
+            found = passes.smallest_entries(self.store, self.rows, self.d + 1)
+        return np.where(np.isinf(found), 0.0, found)
 
     def deviations(self, weights: Array) -> Array:
         """Each column's standard deviation under weights that sum to 1."""

@@ -3,11 +3,13 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from solvers import certificate
+from solvers.design import spread
 from solvers.feasibility import is_feasible, violation
 from solvers.outcome import Monitor, Solution, Status, TracePoint
 from solvers.problem import Array, Options
@@ -88,6 +90,18 @@ class Driver:
         """The tolerance is relative to the objective, but not to less than this."""
         return 1e-6 * self.program.loss.constant_loss()
 
+    @cached_property
+    def _rough_floor(self) -> float:
+        """From a few rows: enough to see that the floor is far below, and not worth computing."""
+        design, loss = self.program.design, self.program.loss
+        if design.n < 5000:
+            return self.floor
+        few = loss.take(spread(500, design.n))
+        return (
+            1e-6 * replace(few, weights=few.weights / few.weights.sum()).constant_loss()
+            or self.floor
+        )
+
     def record(self, iterate: Iterate) -> float:
         """Take in an iterate, and give its objective."""
         value = iterate.objective
@@ -115,6 +129,12 @@ class Driver:
         gap = self.objective - self.lower
         if gap <= self.tolerance * self.objective:
             return True
+        if (
+            self.objective > 1e3 * self._rough_floor
+            and self.lower <= 0.99999 * self.objective
+            and self.iteration < 20
+        ):
+            return False
         allowed = self.tolerance * max(self.objective, self.floor)
         if gap <= allowed:
             return True
@@ -180,13 +200,13 @@ class Driver:
             solution.violation = violation(program.g, x)
             if self.runaway is not None and status in ("optimal", "stalled"):
                 solution.status = "no_minimizer"
-                solution.message = _runaway_message(program, self.runaway, features)
+                solution.message = runaway_message(program, self.runaway, features)
         solution.iterations, solution.oracle_calls = max(self.iteration, 0), clock.oracle_calls()
         solution.seconds = clock.seconds
         return solution
 
 
-def _runaway_message(program: Program, direction: Array, features: list[str] | None) -> str:
+def runaway_message(program: Program, direction: Array, features: list[str] | None) -> str:
     moves = np.abs(direction * program.scales).reshape(program.design.d + 1, -1).max(axis=1)
     moving = np.flatnonzero(moves[:-1] > 1e-9 * moves.max())
     names = [features[j] if features else f"x{j}" for j in moving[:30]] or ["the intercept"]

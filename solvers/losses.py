@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from solvers.design import Design
 from solvers.kernels import scalars, vectors
@@ -12,7 +11,7 @@ from solvers.kernels.scalars import Formula
 from solvers.problem import Array, Indices, Loss
 from solvers.run import current, over_rows
 
-_EXP_COST = 60  # a transcendental function, counted in multiplications
+_EXP_COST = 10  # a transcendental function, counted in multiplications
 
 
 def formula(loss: Loss) -> Formula:
@@ -68,15 +67,24 @@ class RowLoss:
         return x
 
     def shifted(self, z: Array) -> Array:
-        return z if self.offset is None else (z.T + self.offset).T
+        return z if self.offset is None else z + self.by_row(self.offset, z)
+
+    @staticmethod
+    def by_row(values: Array, like: Array) -> Array:
+        """One number per row, shaped to meet an array that may have a column per class."""
+        return values if like.ndim == 1 else values[:, None]
 
     def terms(self, z: Array) -> tuple[Array, Array, Array]:
         """Each row's value, slope and curvature."""
-        out = np.empty((len(z), 3))
+        out = np.empty(len(z)), np.empty(len(z)), np.empty(len(z))
         over_rows(
-            lambda *part: vectors.row_terms(*part, self.formula), len(z) * _EXP_COST, self.y, z, out
+            lambda *part: scalars.fill_terms(*part, self.formula),
+            len(z) * _EXP_COST,
+            self.y,
+            z,
+            *out,
         )
-        return out[:, 0], out[:, 1], out[:, 2]
+        return out
 
     def value(self, z: Array) -> float:
         current().calls["function"] += 1
@@ -88,7 +96,7 @@ class RowLoss:
         return Point(x, z, *design.evaluate(self.formula, self.y, self.weights, z, x))
 
     def gradient(self, design: Design, slopes: Array) -> Array:
-        return design.transposed((slopes.T * self.weights).T).ravel()
+        return design.transposed(slopes * self.by_row(self.weights, slopes)).ravel()
 
     def young_gap(self, z: Array, slopes: Array) -> float:
         """Move `slopes` into the conjugate's domain; give loss(z) + conjugate - slopes . z."""
@@ -151,20 +159,20 @@ class Softmax(RowLoss):
 
     def evaluate(self, design: Design, x: Array) -> Point:
         current().calls.update(("function", "gradient"))
-        z = np.ascontiguousarray(self.shifted(design.times(self.shaped(x))))
-        values, slopes, shares = self.terms(z)
-        return Point(x, z, self.weights @ values, self.gradient(design, slopes), slopes, shares)
+        z, slopes, shares = np.empty((3, design.n, self.classes))
+        values = np.empty(design.n)
+
+        def respond(at: slice, products: Array) -> Array:
+            z[at] = products if self.offset is None else products + self.offset[at, None]
+            vectors.softmax_terms(self.y[at], z[at], values[at], slopes[at], shares[at])
+            return np.multiply(slopes[at], self.weights[at, None], out=products)
+
+        gradient = design.there_and_back(self.shaped(x), respond).ravel()
+        return Point(x, z, self.weights @ values, gradient, slopes, shares)
 
     def young_gap(self, z: Array, slopes: Array) -> float:
-        own = np.arange(len(z)), self.y.astype(int)
-        slopes[own] = 0
-        np.maximum(slopes, 0, out=slopes)
-        slopes /= np.maximum(slopes.sum(axis=1, keepdims=True), 1)
-        wrong = np.minimum(slopes.sum(axis=1), 1)
-        entropy = special.xlogy(slopes, slopes).sum(axis=1) + special.xlog1py(1 - wrong, -wrong)
-        moved = np.einsum("ic,ic->i", slopes, z - z[own][:, None])
-        slopes[own] = -wrong
-        return float(self.weights @ (self.terms(z)[0] + entropy - moved))
+        arrays = self.y, self.weights, z, self.terms(z)[0], slopes
+        return over_rows(vectors.softmax_gaps, z.size * _EXP_COST, *arrays)
 
     def best_constant(self) -> Array:
         mass = np.bincount(self.y.astype(int), self.weights, self.classes)

@@ -34,8 +34,18 @@ class Program:
         """The loss and its gradient, in one pass. The penalty is not included."""
         return self.loss.evaluate(self.design, x)
 
+    def recall(self, x: Array) -> Point:
+        """As `evaluate`, but free if x is the point that was last left in the memory."""
+        point = self.memory.get("point")
+        if point is None or not np.array_equal(point.x, x):
+            point = self.memory["point"] = self.evaluate(x)
+        return point
+
     def predictions(self, x: Array) -> Array:
-        return self.loss.shifted(self.design.times(self.loss.shaped(x)))
+        shaped = self.loss.shaped(x)
+        if shaped[:-1].any():
+            return self.loss.shifted(self.design.times(shaped))
+        return self.loss.shifted(np.repeat(shaped[-1:], self.design.n, axis=0))
 
     def objective(self, x: Array) -> float:
         return self.loss.value(self.predictions(x)) + self.g.value(x)
@@ -61,7 +71,7 @@ class Program:
     @cached_property
     def scales(self) -> Array:
         """How far z moves per unit of each entry of x."""
-        return np.repeat(self.design.sizes[0], self.loss.classes)
+        return np.repeat(self.design.sizes, self.loss.classes)
 
     def pack(self, start: Start) -> Array:
         """x for coefficients in the caller's terms."""

@@ -90,6 +90,11 @@ class Regularizer:
         corner |= self.ball_masks[self.ball_orders == 1].any(axis=0)
         return corner & (self.lower <= 0) & (self.upper >= 0)
 
+    @property
+    def terms(self) -> tuple[Array, Array, Array, Array]:
+        """The separable part, as the kernels take it."""
+        return self.l1, self.l2, self.lower, self.upper
+
     @cached_property
     def absolute_A(self) -> Matrix:
         return abs(self.A)

@@ -27,7 +27,15 @@ class Runaway:
 
 
 def can_run_away(program: Program) -> bool:
-    return program.loss.name in ("logistic", "multinomial", "poisson") and _loose(program).any()
+    loss, loose = program.loss, _loose(program)
+    if loss.name not in ("logistic", "multinomial", "poisson") or not loose.any():
+        return False
+    if loose[: -loss.classes].any():
+        return True
+    # The intercept alone runs away only from a class that has no rows, or from counts all 0.
+    if loss.classes > 1:
+        return not np.bincount(loss.y.astype(int), minlength=loss.classes).all()
+    return not loss.y.any() if loss.name == "poisson" else loss.y.min() == loss.y.max()
 
 
 def _loose(program: Program) -> Array:
@@ -110,7 +118,7 @@ def _null_space(program: Program, solid: Array, entries: Indices) -> tuple[Matri
 
 
 def _linear_program(program: Program, still: Matrix, entries: Indices, weak: Indices) -> Array:
-    """The direction that raises as many weak margins as can rise, using as few entries as it can."""
+    """The direction that raises all the weak margins that can rise, with the fewest entries."""
     g, count = program.g, len(weak)
     rows = sparse.csr_array(_margin_rows(program, weak, entries))
     A = sparse.csr_array(g.A[:, entries] / program.scales[entries])

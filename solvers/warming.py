@@ -6,6 +6,7 @@ from scipy import sparse
 from solvers.design import Design
 from solvers.engine.curvature import Care
 from solvers.engine.implicit import ImplicitCurvature
+from solvers.engine.quasi_newton import quasi_newton
 from solvers.kernels import descent, elimination, vectors
 from solvers.problem import Loss, Penalty, Problem
 from solvers.program import program_of
@@ -23,7 +24,8 @@ def _exercise_design(design: Design) -> None:
     design.gram(weights)
     design.root(weights)
     design.gram(weights, np.float32, np.ones((design.n, 2)))
-    _ = design.sizes
+    _ = design.sizes, design.smallest
+    design.moments(weights)
 
 
 def exercise_kernels() -> None:
@@ -37,7 +39,11 @@ def exercise_kernels() -> None:
     g = program.g
     program.loss.value(point.z)
     program.loss.young_gap(point.z, point.slopes)
-    program_of(Problem(X, y, Loss("multinomial"))).evaluate(np.zeros(42))
+    classes = program_of(Problem(matrix, y, Loss("multinomial")))
+    several = classes.evaluate(np.zeros(42))
+    classes.loss.young_gap(several.z, several.slopes)
+    vectors.softmax_bend(several.curvatures, several.z)
     vectors.sample_rows(np.ones(4), 2, 0.5)
     elimination.eliminate(np.eye(2), np.ones(2))
-    descent.gram_sweeps(np.eye(21), np.ones(21), point.x, (g.l1, g.l2, g.lower, g.upper), 1, 0.0)
+    descent.gram_sweeps(np.eye(21), np.ones(21), point.x, g.terms, 1, 0.0)
+    list(quasi_newton(program, point.x, 0.0, 1))

@@ -11,7 +11,7 @@ from solvers.regularizer import Multipliers
 
 
 def factorisation(model: Model, free: Array, rows: Array) -> Factorisation:
-    key = (free.tobytes(), rows.tobytes())
+    key = (free.tobytes(), rows.tobytes(), model.g.l2.tobytes())
     if key not in model.factors:
         at = np.flatnonzero(free)
         matrix = model.hessian.take(at, 0).take(at, 1)

@@ -7,10 +7,13 @@ import numpy as np
 
 from solvers import separation
 from solvers.conflicts import feasible_point
-from solvers.engine.curvature import DENSE_LIMIT
+from solvers.design import spread
+from solvers.engine.curvature import DENSE_LIMIT, gram_cost
 from solvers.engine.kinked import kinked
 from solvers.engine.lagrangian import lagrangian
-from solvers.engine.newton import Newton
+from solvers.engine.newton import newton
+from solvers.engine.preconditioners import has_blocks
+from solvers.engine.quasi_newton import LOOSE_LIMIT, quasi_newton
 from solvers.engine.progress import Progress, progress
 from solvers.engine.sparse_lp import is_sparse_lp, sparse_lp
 from solvers.engine.working_set import working_set
@@ -21,24 +24,58 @@ from solvers.program import Program
 _ROUNDED_KINKS = ("huber", "squared_hinge")
 
 
+def _rough_start(program: Program, x: Array) -> Array:
+    """The answer on a small part of the rows, to within its own sampling error."""
+    n, size = program.design.n, program.g.size
+    rows = max(n // 10, 25 * size // program.loss.classes)
+    if 4 * rows > n or program.design.entries < 3e5 or program.loss.name == "squared":
+        return x
+    part = program.take(spread(rows, n))
+    for count, found in enumerate(_all_columns(part, x, 0.0, True)):
+        if found.estimate <= size / rows / 4 * found.objective or count == 12:
+            break
+    other = program.take(spread(rows // 4 + 1, n - 1) + 1)  # it may have fitted noise
+    return found.ahead if other.objective(found.ahead) < other.objective(x) else x
+
+
 def _dense(program: Program, x: Array, accuracy: float, cold: bool) -> Iterator[Progress]:
     """Newton first if it applies; a sharply rounded kink that defeats it is kept exactly."""
     rounded = program.loss.name in _ROUNDED_KINKS
     if not program.loss.kinked:
-        for found in islice(Newton(program).iterates(x, accuracy, cold), 25 if rounded else None):
+        for found in islice(newton(program, x, accuracy, cold), 25 if rounded else None):
             x = found.x
             yield found
     if rounded or program.loss.kinked:
         yield from kinked(program, x, accuracy, cold)
 
 
+def _secant_steps(program: Program) -> int:
+    """How many steps of L-BFGS cost what Newton would; 0 where Newton is the first choice."""
+    g, design = program.g, program.design
+    if program.loss.kinked or not g.separable or np.count_nonzero(~g.held) > LOOSE_LIMIT:
+        return 0
+    if g.size > 3 * DENSE_LIMIT:
+        return 1000
+    if has_blocks(program):
+        return 60 if design.d >= 30 and g.size >= 250 and design.n > 1000 else 0
+    newton_cost = 5 * (design.n * gram_cost(program) / 40 + g.size**3 / 40)
+    steps = int(newton_cost / (design.entries * (6 if design.is_sparse else 1) + 1e6))
+    return steps if steps > 150 and (design.is_sparse or g.quadratic) else 0
+
+
 def _all_columns(program: Program, x: Array, accuracy: float, cold: bool) -> Iterator[Progress]:
     g, loss = program.g, program.loss
+    if cold and not loss.kinked:
+        x = _rough_start(program, x)
+    if steps := _secant_steps(program):
+        for found in quasi_newton(program, x, accuracy, steps):
+            x, cold = found.x, False
+            yield found
     if g.size <= DENSE_LIMIT:
         yield from _dense(program, x, accuracy, cold)
         return
     if not loss.kinked and (g.quadratic or (g.separable and loss.classes == 1)):
-        yield from Newton(program).iterates(x, accuracy, cold)
+        yield from newton(program, x, accuracy, cold)
         return
     affordable = g.size <= 3 * DENSE_LIMIT
     for found in islice(lagrangian(program, x, accuracy), 40 if affordable else None):
@@ -61,7 +98,15 @@ def _solver(program: Program, x: Array, accuracy: float, cold: bool) -> Iterator
     if is_sparse_lp(program):
         yield progress(program, program.evaluate(x))
         yield from sparse_lp(program)
-    if _is_wide(program, x):
+    if cold and program.design.is_sparse and _is_wide(program, x) and _secant_steps(program):
+        # Sparse answers keep too many columns to find by doubling: shed the rest instead.
+        for found in quasi_newton(program, x, 0.0, 30):
+            x = found.x
+            yield found
+            if found.estimate <= 1e-3 * found.objective:
+                break
+        yield from working_set(program, x, accuracy, False, _all_columns)
+    elif _is_wide(program, x):
         yield from working_set(program, x, accuracy, cold, _all_columns)
     else:
         yield from _all_columns(program, x, accuracy, cold)
@@ -108,9 +153,10 @@ def starting_point(program: Program, start: Array | None) -> Array | None:
         program.loss.shaped(x)[-1] = program.loss.best_constant()
     if start is not None:
         start = restore(g, start, None if np.any(start[:-1]) else 1.0 * ~g.fixed)
-    if start is not None and (x is None or program.objective(start) <= program.objective(x)):
-        return start
-    return x
+    if start is None:
+        return x
+    better = x is None or program.recall(start).loss + g.value(start) <= program.objective(x)
+    return start if better else x
 
 
 def iterates(program: Program, start: Array | None, accuracy: float) -> Iterator[Progress]:

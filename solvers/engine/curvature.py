@@ -1,17 +1,18 @@
 """The loss's Hessian as a dense matrix, from a sample of the rows or from all of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from solvers.design import spread
 from solvers.engine.linear import RIDGE
 from solvers.engine.model import Model, Step, minimise
-from solvers.kernels.vectors import sample_rows
+from solvers.kernels.vectors import sample_rows, softmax_bend
 from solvers.problem import Array, Indices
 from solvers.program import Program
 from solvers.regularizer import Regularizer
-from solvers.run import current
+from solvers.run import current, over_rows
 
 CHEAP = 3e6  # multiplications that cost less than the Python around them
 DENSE_LIMIT = 1500  # entries of x up to which a dense Hessian is the first choice
@@ -26,11 +27,9 @@ class Care:
     root: bool = False  # QR in place of the Gram matrix
     effort: int = 0  # above 0, the Hessian is implicit, and solves are this thorough
 
-    def more(self, n: int, size: int) -> "Care | None":
+    def more(self, n: int) -> "Care | None":
         if self.effort:
-            if self.effort < (16 if size <= 3 * DENSE_LIMIT else 256):
-                return Care(n, effort=4 * self.effort)
-            return Care(n) if size <= 3 * DENSE_LIMIT else None
+            return Care(n, effort=4 * self.effort) if self.effort < 256 else None
         if self.rows < n:
             return Care(n if 8 * self.rows > n else 4 * self.rows)
         return None if self.root else Care(n, root=not self.single)
@@ -46,7 +45,7 @@ def first_care(program: Program) -> Care:
     design, size, classes = program.design, program.g.size, program.loss.classes
     if design.n * gram_cost(program) < CHEAP:
         return Care(design.n)
-    if size > DENSE_LIMIT and program.g.separable and (classes == 1 or program.g.quadratic):
+    if size > 3 * DENSE_LIMIT and program.g.separable and (classes == 1 or program.g.quadratic):
         return Care(design.n, effort=1)
     # About as much work as two passes, within what makes a useful sample.
     affordable = 40 * design.entries * classes**0.5 / gram_cost(program)
@@ -62,12 +61,21 @@ def spread_of(curvatures: Array) -> Array:
     return np.maximum(1 - np.einsum("ic,ic->i", curvatures, curvatures), 0)
 
 
+def drift(program: Program, old: Array, new: Array) -> float:
+    """How much of the curvature has changed, judged on a few rows."""
+    rows = spread(1000, len(old)) if len(old) > 4000 else slice(None)
+    weights, old, new = program.loss.weights[rows], old[rows], new[rows]
+    change = np.abs(new - old) if old.ndim == 1 else np.abs(new - old).sum(axis=1)
+    return weights @ change / (weights @ spread_of(new) + 1e-300)
+
+
 def slope_change(curvatures: Array, moved: Array) -> Array:
-    """Each row's second derivative times its change of z."""
+    """Each row's second derivative times its change of z, written over that change."""
     if curvatures.ndim == 1:
-        return curvatures * moved
-    moved = moved - np.take_along_axis(moved, curvatures.argmax(axis=1)[:, None], axis=1)
-    return curvatures * (moved - np.einsum("ic,ic->i", curvatures, moved)[:, None])
+        moved *= curvatures
+    else:
+        over_rows(softmax_bend, 5 * moved.size, curvatures, moved)
+    return moved
 
 
 class Curvature:
@@ -121,27 +129,14 @@ class Curvature:
 
     def slope_change(self, move: Array) -> Array:
         moved = self.design.times(self.loss.shaped(move))
-        return (slope_change(self.curvatures, moved).T * self.inflation).T
+        change = slope_change(self.curvatures, moved)
+        return change if self.rows is None else change * self.loss.by_row(self.inflation, change)
 
     def minimise(
         self, gradient: Array, x: Array, g: Regularizer, size: float, warm: Step | None
     ) -> Step | None:
         ridge = 2e-7 if self.care.single else RIDGE
-        return minimise(
-            Model(
-                self.hessian,
-                gradient,
-                x,
-                g,
-                size,
-                None,
-                None,
-                self.root,
-                ridge,
-                1e-12,
-                self.factors,
-            ),
-            warm,
-        )
+        model = Model(self.hessian, gradient, x, g, size, root=self.root, ridge=ridge)
+        return minimise(replace(model, factors=self.factors), warm)
 
     settle = minimise

@@ -86,7 +86,7 @@ class ImplicitCurvature:
     def _descend(self, gradient: Array, x: Array, g: Regularizer, fall: float) -> Array:
         columns: Design = self.program.design.transpose
         weights, moved = self.program.loss.weights * self.source, np.zeros(columns.d)
-        x, terms, rng = x.copy(), (g.l1, g.l2, g.lower, g.upper), np.random.default_rng(0)
+        x, terms, rng = x.copy(), g.terms, np.random.default_rng(0)
         moving = every = np.flatnonzero(~g.fixed)
         first = None
         for sweep in range(20 * self.care.effort):

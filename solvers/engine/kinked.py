@@ -9,7 +9,7 @@ from scipy import sparse
 from solvers import certificate
 from solvers.design import spread
 from solvers.engine.model import Model, Step, minimise
-from solvers.engine.newton import Newton
+from solvers.engine.newton import newton
 from solvers.engine.progress import Progress, progress
 from solvers.engine.subproblem import Kinks
 from solvers.losses import LargestResidual, Point
@@ -48,8 +48,7 @@ def _smoothed_start(program: Program, x: Array, band: int) -> Array:
             formula=loss.formula._replace(softness=softness),
             offset=part.loss.shifted(shift),
         )
-        newton = Newton(replace(part, loss=rounded))
-        for count, found in enumerate(newton.iterates(x, 0.0, prove=False, cold=False)):
+        for count, found in enumerate(newton(Program(part.design, rounded, part.g), x, 0.0, False)):
             x = found.x
             if found.estimate <= 0.3 * width * (high - low) * program.g.size / rows or count == 12:
                 x = found.ahead
@@ -98,7 +97,7 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
     largest, band = isinstance(loss, LargestResidual), _band(program)
     if band < n and loss.kinked and not largest and (cold or 8 * band < n):
         x = _smoothed_start(program, x, band)
-    point = program.evaluate(x)
+    point = program.recall(x)
     best = progress(program, point)
     yield best
 

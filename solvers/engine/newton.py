@@ -1,12 +1,12 @@
 """Proximal Newton for smooth losses: rows build a quadratic model, and g stays exact in it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from solvers import certificate
-from solvers.design import spread
-from solvers.engine.curvature import CHEAP, Care, Curvature, first_care, gram_cost, spread_of
+from solvers.engine.curvature import CHEAP, Care, Curvature, drift, first_care, gram_cost
 from solvers.engine.implicit import ImplicitCurvature
 from solvers.engine.model import Step
 from solvers.engine.progress import Progress, progress
@@ -63,89 +63,74 @@ def _damped(program: Program, point: Point, damping: float) -> Array:
     )
 
 
-def _drift(program: Program, old: Array, new: Array) -> float:
-    """How much of the curvature has changed, judged on a few rows."""
-    rows = spread(2000, len(old)) if len(old) > 4000 else slice(None)
-    weights, old, new = program.loss.weights[rows], old[rows], new[rows]
-    change = np.abs(new - old) if old.ndim == 1 else np.abs(new - old).sum(axis=1)
-    return weights @ change / (weights @ spread_of(new) + 1e-300)
+def _sample_start(program: Program, x: Array, curvature: Curvature) -> Array:
+    """For least squares, the Hessian's sample gives its own answer for one more small pass."""
+    assert curvature.rows is not None
+    loss = program.loss.take(curvature.rows)
+    loss = replace(loss, weights=loss.weights * curvature.inflation)
+    point = loss.evaluate(curvature.design, x)
+    size = point.loss + program.g.value(x)
+    step = program.memory["step"] = curvature.minimise(point.gradient, x, program.g, size, None)
+    return x if step is None else step.x
 
 
-def _rough_start(program: Program, x: Array, care: Care) -> Array:
-    """The answer on a small part of the rows, to within its own sampling error."""
-    n, rows = program.design.n, max(care.rows, program.design.n // 12)
-    if 4 * rows > n or program.loss.name == "squared":
-        return x
-    part, accuracy = program.take(spread(rows, n)), program.g.size / rows
-    for count, found in enumerate(Newton(part).iterates(x, 0.0, prove=False)):
-        if found.estimate <= accuracy * found.objective or count == 10:
-            break
-    other = program.take(spread(rows // 4 + 1, n - 1) + 1)  # it may have fitted noise
-    return found.ahead if other.objective(found.ahead) < other.objective(x) else x
+def _next_curvature(program: Program, curvatures: Array, care: Care, patience: float) -> float:
+    """Build a Hessian unless the last has drifted by under `patience`; give its drift."""
+    old = program.memory.get("curvature")
+    moved = drift(program, old.source, curvatures) if old else np.inf
+    if moved > patience or old.care != care:
+        kind = ImplicitCurvature if care.effort else Curvature
+        program.memory["curvature"] = kind(program, curvatures, care)
+    return moved
 
 
-class Newton:
-    """Keeps its Hessian and last step, so that a run with another g can start from them."""
-
-    def __init__(self, program: Program):
-        self.program, self.care = program, first_care(program)
-        self.curvature: Curvature | None = None
-        self.step: Step | None = None
-        self.point: Point | None = None
-
-    def iterates(
-        self, x: Array, accuracy: float, cold: bool = True, prove: bool = True
-    ) -> Iterator[Progress]:
-        """`accuracy` says when a dual point becomes worth its full cost."""
-        program, g = self.program, self.program.g
-        if cold:
-            x = _rough_start(program, x, self.care)
-        point = self.point if self.point and self.point.x is x else program.evaluate(x)
-        cheap = program.design.n * gram_cost(program) + g.size**3 < CHEAP
-        mixer, damping, last, poor, stale = Anderson(g), float(cold), np.inf, 0, False
-        while True:
-            self.point, objective = point, point.loss + g.value(point.x)
-            if not np.isfinite(objective):
-                return
-            curvatures = _damped(program, point, damping)
-            drift = _drift(program, self.curvature.source, curvatures) if self.curvature else 1
-            fresh = (
-                drift > (0.0 if cheap or stale or self.care.effort else 0.25)
-                or self.curvature.care != self.care
-            )
-            if fresh:
-                kind = ImplicitCurvature if self.care.effort else Curvature
-                self.curvature, mixer = kind(program, curvatures, self.care), Anderson(g)
-            curvature = self.curvature
-            step = curvature.minimise(point.gradient, point.x, g, objective, self.step)
-            found, length, gain = progress(program, point), 0.0, np.inf
-            if step is not None:
-                self.step, gain = step, predicted_gain(program, point, step, curvature)
-                close = gain <= accuracy * objective
-                if prove and (
-                    close or (gain < objective / 10 and (cheap or curvature.rows is not None))
-                ):
-                    found = certified(program, point, step, curvature, 4 if close else 1)
-                found.estimate, found.ahead = gain, step.x
-                found.multipliers = found.multipliers or step.multipliers
-                found.provisional = bool(((step.x == 0) & (point.x != 0) & g.sparsifying).any())
-            yield found
-            if step is not None:
-                point, length = search(
-                    program, point, step.x, gain, mixer.mix(point.x, step.x, curvature)
+def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> Iterator[Progress]:
+    """`accuracy` says when a dual point becomes worth its cost; at 0 none is built."""
+    g, memory, design = program.g, program.memory, program.design
+    care = memory["curvature"].care if "curvature" in memory else first_care(program)
+    if cold and program.loss.name == "squared" and care.rows < design.n:
+        _next_curvature(program, np.ones(design.n), care, 0.0)
+        x = _sample_start(program, x, memory["curvature"])
+    point = program.recall(x)
+    cheap = design.n * gram_cost(program) + g.size**3 < CHEAP
+    mixer, damping, last, poor, unproved_for = Anderson(g), float(cold), np.inf, 0, 0
+    while np.isfinite(objective := point.loss + g.value(point.x)):
+        old, patience = memory.get("curvature"), 0.0 if cheap or poor or care.effort else 0.25
+        moved = _next_curvature(program, _damped(program, point, damping), care, patience)
+        curvature, memory["point"] = memory["curvature"], point
+        fresh = curvature is not old
+        mixer = Anderson(g) if fresh else mixer
+        step = curvature.minimise(point.gradient, point.x, g, objective, memory.get("step"))
+        found, length, gain, expected = progress(program, point), 0.0, np.inf, np.inf
+        if step is not None:
+            memory["step"], gain = step, predicted_gain(program, point, step, curvature)
+            # The dual point differs only in the sample's rows, so its gap is larger in proportion.
+            expected = gain * (1 + design.n / care.rows) / 2 / objective if gain else 0.0
+            unproved_for += design.entries if gain < objective / 10 else 0
+            overdue = unproved_for > min(8 * design.entries, 3e8) or (unproved_for and cheap)
+            if accuracy and (expected <= accuracy or overdue):
+                found = certified(
+                    program, point, step, curvature, 4 if not cheap or expected <= accuracy else 1
                 )
-            damping = (
-                min(1.0, 10 * damping + 1e-3) if length < 0.3 else damping / 10 * (damping > 0.005)
-            )
+                unproved_for = 0
+            found.estimate, found.ahead = gain, step.x
+            found.multipliers = found.multipliers or step.multipliers
+            found.provisional = bool(((step.x == 0) & (point.x != 0) & g.sparsifying).any())
+        yield found
+        if step is not None:
+            mixed = mixer.mix(point.x, step.x, curvature)
+            point, length = search(program, point, step.x, gain, mixed)
+        damping = (
+            min(1.0, 10 * damping + 1e-3) if length < 0.3 else damping / 10 * (damping > 0.005)
+        )
 
-            # Slow progress, or a finished point with no proof: first a new Hessian, then a better one.
-            unproved = prove and gain <= accuracy * objective and not found.within(accuracy)
-            slow = gain > 0.3 * last and (drift < 0.02 or not fresh)
-            poor = poor + 1 if slow or unproved or length < 0.1 else 0
-            stale, last = poor > 0, gain
-            if poor >= 3 or (length == 0 and (fresh or drift == 0)):
-                more = self.care.more(program.design.n, g.size)
-                if more is None and (length == 0 or poor >= 8):
-                    return
-                if more is not None:
-                    self.care, poor = more, 0
+        # After slow progress, or an end with no proof: first a new Hessian, then a better one.
+        unproved = accuracy and expected <= accuracy / 4 and not found.within(accuracy)
+        slow = gain > 0.3 * last and (moved < 0.02 or not fresh)
+        poor, last = poor + 1 if slow or unproved or length < 0.1 else 0, gain
+        if poor >= 3 or (length == 0 and (fresh or moved == 0)):
+            more = care.more(design.n)
+            if more is None and (length == 0 or poor >= 8):
+                return
+            if more is not None:
+                care, poor = more, 0

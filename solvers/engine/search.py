@@ -49,13 +49,16 @@ def search(
     if mixed is not None and fall(trial := program.evaluate(mixed)) >= 0.3 * gain - noise:
         return trial, 1.0
     trial = program.evaluate(proposal)
-    move, moved = proposal - point.x, trial.z - point.z
+    move = proposal - point.x
 
     def value(length: float) -> float:
-        return program.loss.value(point.z + length * moved) + g.value(point.x + length * move)
+        z = point.z + length * (trial.z - point.z)
+        return program.loss.value(z) + g.value(point.x + length * move)
 
     length, best = 1.0, before - fall(trial)
-    if before - best > 1.15 * gain + noise:  # the loss is flatter ahead than the model thought
+    if (
+        before - best > 1.15 * gain + noise and gain > 1e-3 * before
+    ):  # the loss is flatter ahead than the model thought
         while (
             length < 1e6
             and is_feasible(g, point.x + 2 * length * move, 1e-13)

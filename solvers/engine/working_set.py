@@ -64,7 +64,7 @@ def working_set(
     def by_column(values: Array) -> Array:
         return values.reshape(width, -1).max(axis=1)
 
-    point = program.evaluate(x)
+    point = program.recall(x)
     dual, multipliers = certificate.dual_point(program, point), g.no_multipliers()
     required, inside = by_column(~g.sparsifying & ~g.fixed), np.zeros(width, bool)
     outside, inner, gain, rough, idle = x == 0, None, np.inf, True, 0
@@ -82,13 +82,14 @@ def working_set(
         # While much is still changing, solve roughly and let unused columns go.
         count = np.count_nonzero(support)
         rough = rough and cold and wanting > count / 25 and gain > 10 * accuracy * found.objective
-        extra = min(max(count, _FIRST_COLUMNS), wanting + 10 + count // 20)
+        extra = min(max(count, _FIRST_COLUMNS), wanting + 10 + count // (20 if rough else 4))
         if wanting or inner is None:
             kept = support if rough and not (program.loss.kinked or len(g.b)) else support | inside
             columns = _choose(program, kept, bids, extra)
             entries = program.entries_of(columns)
             part = Program(program.design.columns(columns[:-1]), program.loss, g.restrict(entries))
-            inside = np.isin(np.arange(width), columns)
+            inside = np.zeros(width, bool)
+            inside[columns] = True
             outside = ~np.repeat(inside, program.loss.classes)
         wanted = accuracy / 3 if wanting or not idle else accuracy / 300
         first = None

@@ -1,5 +1,7 @@
 """Coordinate descent on a quadratic with l1, l2 and bounds."""
 
+import numpy as np
+
 from solvers.kernels.jit import kernel
 from solvers.kernels.rows import Store, row_add, row_entry, row_span
 from solvers.problem import Array, Indices
@@ -21,10 +23,15 @@ def gram_sweeps(
     hessian: Array, gradient: Array, x: Array, terms: Separable, sweeps: int, enough: float
 ) -> float:
     """Update x and the gradient in place until a sweep gains under `enough`; give its gain."""
-    gain = 0.0
+    gain, order, state = 0.0, np.arange(len(x)), sweeps
     for _ in range(sweeps):
         gain = 0.0
-        for j in range(len(x)):
+        for at in range(len(x)):
+            # A fixed order crawls when the columns share a common factor.
+            state = (state * 1103515245 + 12345) % 2**31
+            drawn = at + (state * (len(x) - at) >> 31)
+            j = order[drawn]
+            order[drawn], order[at] = order[at], j
             best = best_entry(terms, j, x[j], gradient[j], hessian[j, j])
             move = best - x[j]
             if move != 0:

@@ -15,7 +15,8 @@ OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contr
 # Numba notices edits to a kernel's own file only, so the files that kernels call into
 # name the cache's folder.
 _SHARED = b"".join(
-    Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "rows.py", "scalars.py")
+    Path(__file__).with_name(f"{name}.py").read_bytes()
+    for name in ("jit", "machine", "elementary", "rows", "scalars")
 )
 _CACHE = Path(
     os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dualgap"),
@@ -36,3 +37,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 def exact_kernel(function: Callable[..., Any]) -> Any:
     """A kernel whose arithmetic is done in the order written."""
     return kernel(function, fastmath=False)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """An exact kernel that becomes part of each caller's loop."""
+    return kernel(function, fastmath={"contract"}, forceinline=True)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from solvers.kernels.jit import kernel
-from solvers.kernels.rows import Store, row_add, row_dot, row_entry, row_span
-from solvers.kernels.scalars import Formula, terms
+from solvers.kernels.rows import Store, fetch, row_add, row_dot, row_entry, row_span, rows_per_block
+from solvers.kernels.scalars import Formula, fill_terms
 from solvers.problem import Array, Indices
 
 
@@ -23,17 +23,18 @@ def evaluate(
     x: Array,
 ) -> Array:
     """Add X x to z, fill slopes and curvatures, and return the gradient followed by the value."""
-    out = np.zeros(len(x) + 1)
-    value = total = 0.0
-    # Blocks that stay in the first cache: the loops overlap better apart than fused.
-    for start in range(0, len(rows), 8):
-        stop = min(start + 8, len(rows))
+    out, block = np.zeros(len(x) + 1), rows_per_block(store)
+    values, value, total = np.empty(block), 0.0, 0.0
+    for start in range(0, len(rows), block):
+        stop = min(start + block, len(rows))
         for i in range(start, stop):
+            fetch(store, rows, i + block, 0, 1)
             z[i] += row_dot(store, rows[i], x) + x[-1]
+        at = slice(start, stop)
+        fill_terms(y[at], z[at], values, slopes[at], curvatures[at], loss)
         for i in range(start, stop):
-            row_value, slopes[i], curvatures[i] = terms(loss, y[i], z[i])
-            value += weights[i] * row_value
-        for i in range(start, stop):
+            fetch(store, rows, i + block, 1, 2)
+            value += weights[i] * values[i - start]
             factor = weights[i] * slopes[i]
             if factor != 0:
                 row_add(store, rows[i], factor, out)
@@ -44,29 +45,59 @@ def evaluate(
 
 @kernel
 def times(store: Store, rows: Indices, out: Array, x: Array) -> None:
+    block = rows_per_block(store)
     for i in range(len(rows)):
+        fetch(store, rows, i + block, 0, 2)
         out[i] = row_dot(store, rows[i], x) + x[-1]
 
 
 @kernel
 def transposed(store: Store, rows: Indices, factors: Array, size: int) -> Array:
-    out = np.zeros(size)
+    out, block = np.zeros(size), rows_per_block(store)
     for i in range(len(rows)):
         if factors[i] != 0:
+            fetch(store, rows, i + block, 0, 2)
             row_add(store, rows[i], factors[i], out)
-            out[-1] += factors[i]
+    out[-1] = factors.sum()
     return out
 
 
 @kernel
 def normal(store: Store, rows: Indices, weights: Array, x: Array) -> Array:
     """X' diag(weights) X x."""
-    out = np.zeros(len(x))
+    out, block = np.zeros(len(x)), rows_per_block(store)
     for i in range(len(rows)):
         if weights[i] != 0:
+            fetch(store, rows, i + block, 0, 2)
             factor = weights[i] * (row_dot(store, rows[i], x) + x[-1])
             row_add(store, rows[i], factor, out)
             out[-1] += factor
+    return out
+
+
+@kernel
+def times_matrix(store: Store, rows: Indices, out: Array, x: Array) -> None:
+    for i in range(len(rows)):
+        for c in range(x.shape[1]):
+            out[i, c] = x[-1, c]
+        start, stop = row_span(store, rows[i])
+        for position in range(start, stop):
+            j, value = row_entry(store, rows[i], position)
+            for c in range(x.shape[1]):
+                out[i, c] += value * x[j, c]
+
+
+@kernel
+def transposed_matrix(store: Store, rows: Indices, factors: Array, size: int) -> Array:
+    out = np.zeros((size, factors.shape[1]))
+    for i in range(len(rows)):
+        for c in range(factors.shape[1]):
+            out[-1, c] += factors[i, c]
+        start, stop = row_span(store, rows[i])
+        for position in range(start, stop):
+            j, value = row_entry(store, rows[i], position)
+            for c in range(factors.shape[1]):
+                out[j, c] += value * factors[i, c]
     return out
 
 
@@ -129,7 +160,9 @@ def absolute_times(store: Store, rows: Indices, x: Array) -> Array:
 @kernel
 def fill_block(store: Store, rows: Indices, weights: Array, out: Array) -> None:
     """Dense rows, each with its 1 for the intercept, times the root of their weights."""
+    block = rows_per_block(store)
     for i in range(len(rows)):
+        fetch(store, rows, i + block, 0, 2)
         root = math.sqrt(weights[i])
         line = out[i]
         start, stop = row_span(store, rows[i])
@@ -148,8 +181,32 @@ def fill_columns(store: Store, rows: Indices, out: Array, columns: Indices) -> N
 
 
 @kernel
+def count_columns(store: Store, rows: Indices, counts: Indices, places: Indices) -> None:
+    """How many entries each sparse row has in the columns whose place is not -1."""
+    for i in range(len(rows)):
+        count = 0
+        start, stop = row_span(store, rows[i])
+        for position in range(start, stop):
+            count += places[row_entry(store, rows[i], position)[0]] >= 0
+        counts[i] = count
+
+
+@kernel
+def pack_columns(
+    store: Store, rows: Indices, ends: Indices, places: Indices, indices: Indices, values: Array
+) -> None:
+    """Those entries as CSR. ends[i] is where row i starts and stops."""
+    for i in range(len(rows)):
+        at, position = ends[i, 0], row_span(store, rows[i])[0]
+        while at < ends[i, 1]:  # an unwanted entry is overwritten, which is cheaper than a jump
+            j, values[at] = row_entry(store, rows[i], position)
+            indices[at] = places[j]
+            at, position = at + np.uint64(places[j] >= 0), position + np.uint64(1)
+
+
+@kernel
 def sparse_gram(store: Store, rows: Indices, weights: Array, size: int) -> Array:
-    """The lower triangle of X' diag(weights) X, for CSR with sorted indices."""
+    """The upper triangle of X' diag(weights) X, for CSR with sorted indices."""
     out = np.zeros((size, size))
     for i in range(len(rows)):
         if weights[i] == 0:
@@ -157,12 +214,10 @@ def sparse_gram(store: Store, rows: Indices, weights: Array, size: int) -> Array
         start, stop = row_span(store, rows[i])
         for position in range(start, stop):
             j, value = row_entry(store, rows[i], position)
-            factor = weights[i] * value
-            for earlier in range(start, stop):
-                if earlier > position:
-                    break
-                other, other_value = row_entry(store, rows[i], earlier)
-                out[j, other] += factor * other_value
-            out[size - 1, j] += factor
-        out[size - 1, size - 1] += weights[i]
+            factor, line = weights[i] * value, out[j]
+            for later in range(position, stop):
+                other, other_value = row_entry(store, rows[i], later)
+                line[other] += factor * other_value
+            line[size - 1] += factor
+    out[size - 1, size - 1] = weights.sum()
     return out

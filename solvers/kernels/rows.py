@@ -9,7 +9,8 @@ from typing import Any
 from numba.extending import overload
 
 from solvers.kernels.jit import OPTIONS
-from solvers.problem import Array
+from solvers.kernels.machine import prefetch
+from solvers.problem import Array, Indices
 
 Store = tuple[Any, ...]
 
@@ -30,6 +31,19 @@ def row_dot(store: Store, i: int, vector: Array) -> float:
 
 def row_add(store: Store, i: int, factor: float, out: Array) -> None:
     """out += factor * row i."""
+    raise NotImplementedError("for compiled code only")
+
+
+def rows_per_block(store: Store) -> int:
+    """How many rows fit in the first cache."""
+    raise NotImplementedError("for compiled code only")
+
+
+def fetch(store: Store, rows: Indices, at: int, first: int, last: int) -> None:
+    """Start loading halves `first` up to `last` of rows[at], if there is such a row.
+
+    The processor foresees long rows and CSR's runs by itself, but not jumps between short rows.
+    """
     raise NotImplementedError("for compiled code only")
 
 
@@ -72,3 +86,21 @@ def _row_add(store: Any, i: Any, factor: Any, out: Any) -> Any:
             out[j] += factor * value
 
     return add
+
+
+@overload(rows_per_block, **_INLINED)
+def _rows_per_block(store: Any) -> Any:
+    if len(store) == 2:
+        return lambda store: min(3200 // (store[0].shape[1] + 1) + 1, 64)
+    return lambda store: 32
+
+
+@overload(fetch, **_INLINED)
+def _fetch(store: Any, rows: Any, at: Any, first: Any, last: Any) -> Any:
+    def dense(store: Store, rows: Indices, at: int, first: int, last: int) -> None:
+        d = store[0].shape[1]
+        if at < len(rows) and d <= 1000:
+            for j in range(first * d // 2, last * d // 2, 8):
+                prefetch(store[0], rows[at] * d + j)
+
+    return dense if len(store) == 2 else lambda store, rows, at, first, last: None

@@ -3,9 +3,12 @@
 import math
 from typing import NamedTuple
 
-from solvers.kernels.jit import exact_kernel
+from solvers.kernels.elementary import exp_and_less_one, log, log1p
+from solvers.kernels.jit import exact_kernel, inlined
+from solvers.problem import Array
 
 PIECEWISE, LOGISTIC, POISSON, GAMMA = range(4)
+Terms = tuple[float, float, float]
 
 
 class Formula(NamedTuple):
@@ -22,39 +25,71 @@ class Formula(NamedTuple):
     signed: bool = False
 
 
+@inlined
+def _piecewise(loss: Formula, y: float, z: float) -> Terms:
+    sign = y if loss.signed else 1.0
+    r, kinked = sign * (z - y), loss.softness == 0
+    free = r / loss.softness if r != 0 else 0.0
+    t = loss.low if free < loss.low else loss.high if free > loss.high else free
+    curvature = 1 / loss.softness if (t == free) & (not kinked) else 0.0
+    return t * (r - 0.5 * loss.softness * t), sign * t, curvature
+
+
+@inlined
+def _logistic(y: float, z: float) -> Terms:
+    margin = y * z
+    e = exp_and_less_one(-abs(margin))[0]
+    large = 1 / (1 + e)
+    wrong = e * large if margin > 0 else large
+    return (0.0 if margin > 0 else -margin) + log1p(e), -y * wrong, e * large * large
+
+
+@inlined
+def _poisson(y: float, z: float) -> Terms:
+    unit = y if y > 0 else 1.0
+    u = z - log(unit)
+    ratio, excess = exp_and_less_one(u)
+    excess = y * excess if y > 0 else ratio
+    return excess - y * u, excess, unit * ratio
+
+
+@inlined
+def _gamma(y: float, z: float) -> Terms:
+    u = log(y) - z
+    ratio, excess = exp_and_less_one(u)
+    return excess - u, -excess, ratio
+
+
 @exact_kernel
-def terms(loss: Formula, y: float, z: float) -> tuple[float, float, float]:
+def terms(loss: Formula, y: float, z: float) -> Terms:
     """The value, and its first and second derivatives in z."""
     if loss.family == PIECEWISE:
-        sign = y if loss.signed else 1.0
-        r = sign * (z - y)
-        if loss.softness == 0:
-            t = loss.high if r > 0 else loss.low if r < 0 else 0.0
-            return t * r, sign * t, 0.0
-        free = r / loss.softness
-        t = min(max(free, loss.low), loss.high)
-        return t * (r - 0.5 * loss.softness * t), sign * t, (t == free) / loss.softness
+        return _piecewise(loss, y, z)
     if loss.family == LOGISTIC:
-        margin = y * z
-        e = math.exp(-abs(margin))
-        large = 1 / (1 + e)
-        wrong = e * large if margin > 0 else large
-        # log is twice as fast as log1p, and the series is exact where log is not.
-        tail = math.log(1 + e) if e > 1e-3 else e * (1 - e * (0.5 - e * (1 / 3 - e * 0.25)))
-        return max(-margin, 0.0) + tail, -y * wrong, e * large * large
-    if loss.family == POISSON:
-        mean = math.exp(z)
-        if y == 0:
-            return mean, mean, mean
-        u = z - math.log(y)
-        excess = mean - y if y < 100 else y * math.expm1(u)
-        return excess - y * u, excess, mean
-    u = math.log(y) - z
-    excess = math.expm1(u)
-    return excess - u, -excess, excess + 1
+        return _logistic(y, z)
+    return _poisson(y, z) if loss.family == POISSON else _gamma(y, z)
 
 
 @exact_kernel
+def fill_terms(
+    y: Array, z: Array, values: Array, slopes: Array, curvatures: Array, loss: Formula
+) -> None:
+    """`terms` of many rows. Only a loop with no choice inside it vectorises."""
+    if loss.family == PIECEWISE:
+        for i in range(len(y)):
+            values[i], slopes[i], curvatures[i] = _piecewise(loss, y[i], z[i])
+    elif loss.family == LOGISTIC:
+        for i in range(len(y)):
+            values[i], slopes[i], curvatures[i] = _logistic(y[i], z[i])
+    elif loss.family == POISSON:
+        for i in range(len(y)):
+            values[i], slopes[i], curvatures[i] = _poisson(y[i], z[i])
+    else:
+        for i in range(len(y)):
+            values[i], slopes[i], curvatures[i] = _gamma(y[i], z[i])
+
+
+@inlined
 def slope_range(loss: Formula, y: float) -> tuple[float, float]:
     """The domain of the conjugate: every slope that the loss takes or approaches."""
     if loss.family == POISSON:
@@ -65,23 +100,29 @@ def slope_range(loss: Formula, y: float) -> tuple[float, float]:
     return (-high, -low) if loss.signed and y < 0 else (low, high)
 
 
-@exact_kernel
-def _divergence(mass: float, log_other: float) -> float:
+@inlined
+def divergence(mass: float, log_other: float) -> float:
     """mass log(mass / other) - mass + other, without cancellation."""
-    if mass <= 0:
-        return math.exp(log_other)
-    v = log_other - math.log(mass)
-    return mass * (math.expm1(v) - v) if v < 30 else math.exp(log_other) - mass * (1 + v)
+    v = log_other - log(mass if mass > 0 else 1.0)
+    plain = (mass <= 0) | (v >= 30)
+    other, excess = exp_and_less_one(log_other if plain else v)
+    return other - mass * (1 + v) if plain else mass * (excess - v)
 
 
 @exact_kernel
-def young_gap(loss: Formula, y: float, z: float, slope: float) -> float:
-    """loss(z) + conjugate(slope) - slope z, for a slope in `slope_range`."""
+def fill_young_gaps(y: Array, z: Array, slopes: Array, out: Array, loss: Formula) -> None:
+    """loss(z) + conjugate(slope) - slope z, for slopes in `slope_range`."""
     if loss.family == PIECEWISE:
-        return terms(loss, y, z)[0] - slope * (z - y - 0.5 * loss.softness * slope)
-    if loss.family == LOGISTIC:
-        value = terms(loss, y, z)[0]
-        return _divergence(-y * slope, -value - y * z) + _divergence(1 + y * slope, -value)
-    if loss.family == POISSON:
-        return _divergence(slope + y, z)
-    return _divergence(1 - slope, math.log(y) - z)
+        for i in range(len(y)):
+            linear = slopes[i] * (z[i] - y[i] - 0.5 * loss.softness * slopes[i])
+            out[i] = _piecewise(loss, y[i], z[i])[0] - linear
+    elif loss.family == LOGISTIC:
+        for i in range(len(y)):
+            value, wrong = _logistic(y[i], z[i])[0], -y[i] * slopes[i]
+            out[i] = divergence(wrong, -value - y[i] * z[i]) + divergence(1 - wrong, -value)
+    elif loss.family == POISSON:
+        for i in range(len(y)):
+            out[i] = divergence(slopes[i] + y[i], z[i])
+    else:
+        for i in range(len(y)):
+            out[i] = divergence(1 - slopes[i], log(y[i]) - z[i])

@@ -1,0 +1,67 @@
+"""Cheap stand-ins for the inverse Hessian. Each takes and gives a stack of vectors."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from solvers.engine.curvature import spread_of
+from solvers.kernels.vectors import sample_rows
+from solvers.problem import Array
+from solvers.program import Program
+from solvers.run import current
+
+Inverse = Callable[[Array], Array]
+BLOCK_LIMIT = 1200  # columns up to which each class gets a dense block
+
+
+def _diagonal(program: Program, curvatures: Array) -> Inverse:
+    loss, spread = program.loss, spread_of(curvatures)
+    weights = loss.weights * (spread + 0.02 * (loss.weights @ spread or 1.0)) / loss.classes
+    own = np.repeat(program.design.squares(weights), loss.classes)
+    # At full strength the diagonal would scatter the many eigenvalues that l2 has made equal.
+    total = 0.1 * own + program.g.l2
+    inverse = 1 / np.where(total > 0, total, total.max())
+    return lambda vectors: vectors * inverse
+
+
+def _class_blocks(program: Program, shares: Array) -> Inverse:
+    """Each class's own Hessian, from the rows in doubt about that class."""
+    design, classes = program.design, program.loss.classes
+    doubts = np.ascontiguousarray((shares * (1 - shares)).T)
+    doubts += 1e-3 * doubts.mean() + 1e-30
+    alike = not np.ptp(doubts[:, design.probe], axis=1).any()
+    count = int(np.clip(design.n * 60 / (design.d * classes), 2 * design.d, 30 * design.d))
+    factors = []
+    for c in range(1 if alike else classes):
+        weights = program.loss.weights * (doubts.mean(axis=0) if alike else doubts[c])
+        rows, inflation = sample_rows(weights, count * (3 if alike else 1), 0.5)
+        block = design.take(rows).gram(weights[rows] * inflation, np.float32)
+        own = 1.0003 * block.diagonal() + program.g.l2[c::classes]
+        own = np.where(own > 0, own, block[-1, -1] * design.sizes**2)
+        np.fill_diagonal(block, own)
+        lower, failed = lapack.spotrf(block.astype(np.float32).T, lower=1, clean=0, overwrite_a=1)
+        if failed:
+            return _diagonal(program, shares)
+        factors.append(lower)
+
+    def inverse(vectors: Array) -> Array:
+        out = vectors.reshape(len(vectors), -1, classes).astype(np.float32)
+        for c in range(classes):
+            lower = factors[c % len(factors)]
+            for part in out[:, :, c]:
+                part[:] = blas.strsv(lower, blas.strsv(lower, part, lower=1), lower=1, trans=1)
+        if program.g.quadratic:  # a move shared by all classes changes no probability
+            out -= out.mean(axis=2, keepdims=True) * np.float32(0.99)
+        return out.reshape(vectors.shape).astype(float)
+
+    return inverse
+
+
+def has_blocks(program: Program) -> bool:
+    return program.loss.classes > 1 and program.design.d < BLOCK_LIMIT
+
+
+def preconditioner(program: Program, curvatures: Array) -> Inverse:
+    current().calls["hessian"] += 1
+    return (_class_blocks if has_blocks(program) else _diagonal)(program, curvatures)
