@@ -1,5 +1,7 @@
 """Find a point that meets the constraints, or name the ones that conflict."""
 
+from collections.abc import Callable
+
 import clarabel
 import numpy as np
 from scipy import sparse
@@ -59,15 +61,19 @@ def _conic_search(g: Regularizer) -> Array:
     return unit * np.array(answer.x[:size])
 
 
-def feasible_point(g: Regularizer) -> Array | None:
-    """Raises Infeasible on a proof that there is none; None means that the search failed."""
+def feasible_point(g: Regularizer, sizes: Callable[[], Array] | None = None) -> Array | None:
+    """Raises Infeasible on a proof that there is none; None means that the search failed.
+
+    `sizes` gives the cost of moving each entry, and is called only if something must move.
+    """
     if (g.lower > g.upper).any():
         raise Infeasible
     x = g.clip(np.zeros(g.size))
     if is_feasible(g, x):
         return x
-    if not sparse.issparse(g.A) and (near := restore(g, x, 1.0 * ~g.fixed)) is not None:
-        return near
+    for cost in () if sparse.issparse(g.A) else (1.0,) if sizes is None else (sizes(), 1.0):
+        if (near := restore(g, x, ~g.fixed / cost)) is not None:
+            return near
     x = _conic_search(g)
     return restore(g, x)
 

@@ -6,7 +6,6 @@ from itertools import islice
 import numpy as np
 
 from solvers import separation
-from solvers.conflicts import feasible_point
 from solvers.design import spread
 from solvers.engine.curvature import DENSE_LIMIT, gram_cost
 from solvers.engine.kinked import kinked
@@ -16,6 +15,7 @@ from solvers.engine.preconditioners import has_blocks
 from solvers.engine.quasi_newton import LOOSE_LIMIT, quasi_newton
 from solvers.engine.progress import Progress, progress
 from solvers.engine.sparse_lp import is_sparse_lp, sparse_lp
+from solvers.engine.start import starting_point
 from solvers.engine.working_set import working_set
 from solvers.feasibility import restore
 from solvers.problem import Array
@@ -140,23 +140,6 @@ def _watch_for_runaway(
     for beyond in _solver(program, found.x if x is None else x, accuracy, False):
         beyond.runaway = runaway.direction
         yield beyond
-
-
-def starting_point(program: Program, start: Array | None) -> Array | None:
-    """The caller's start made feasible, or a feasible point with the best constant.
-
-    Raises Infeasible if there is no feasible point.
-    """
-    g = program.g
-    x = feasible_point(g)
-    if x is not None and not g.fixed[-1]:
-        program.loss.shaped(x)[-1] = program.loss.best_constant()
-    if start is not None:
-        start = restore(g, start, None if np.any(start[:-1]) else 1.0 * ~g.fixed)
-    if start is None:
-        return x
-    better = x is None or program.recall(start).loss + g.value(start) <= program.objective(x)
-    return start if better else x
 
 
 def iterates(program: Program, start: Array | None, accuracy: float) -> Iterator[Progress]:

@@ -102,6 +102,7 @@ class SecondOrder:
         primal, dual = self._size(self.slacks), self._size(self.dual)
         s, z = self.slacks / primal[self.cone], self.dual / dual[self.cone]
         w = (s + self.flip * z) / np.sqrt(2 + 2 * self._sum(s * z))[self.cone]
+        self.point = w.copy()
         w[self.heads] += 1
         self.axis = w / np.sqrt(w[self.heads])[self.cone]
         self.stretch = np.sqrt(primal / dual)[self.cone]
@@ -118,6 +119,10 @@ class SecondOrder:
 
     def weigh(self, values: Array) -> Array:
         return self.unscale(self.unscale(values))
+
+    def weights(self) -> tuple[Array, Array]:
+        """`weigh` as a diagonal, plus each cone's part of a vector times its transpose."""
+        return -self.flip / self.stretch**2, np.sqrt(2) * self.flip * self.point / self.stretch
 
     def shift(self, target: float | None) -> Array:
         middle, heads, cone = self.middle, self.heads, self.cone

@@ -133,7 +133,7 @@ class Curvature:
         return change if self.rows is None else change * self.loss.by_row(self.inflation, change)
 
     def minimise(
-        self, gradient: Array, x: Array, g: Regularizer, size: float, warm: Step | None
+        self, gradient: Array, x: Array, g: Regularizer, size: float | None, warm: Step | None
     ) -> Step | None:
         ridge = 2e-7 if self.care.single else RIDGE
         model = Model(self.hessian, gradient, x, g, size, root=self.root, ridge=ridge)

@@ -27,16 +27,15 @@ class _Path:
         self.equalities = np.pad(A, ((0, 0), (0, lifted.size - g.size)))
         self.right, self.equal_duals = g.b[g.equal] - A @ self.origin, np.zeros(len(A))
         mu = 2 * size / (len(lifted.values) + len(lifted.heads) + 1)
-        self.cones: list[Any] = []
+        parts: list[tuple[Any, Any, Array]] = []
         if len(lifted.values):
             low, high, softness, reach = lifted.intervals
-            self.cones.append(Intervals(lifted.values, low, high, softness, reach, mu))
+            intervals = Intervals(lifted.values, low, high, softness, reach, mu)
+            parts.append((intervals, lifted.rows, lifted.values))
         if len(lifted.heads):
-            self.cones.append(SecondOrder(lifted.cone_values, lifted.heads, lifted.cone_reach, mu))
-        self.offsets = [
-            lifted.values if isinstance(cone, Intervals) else lifted.cone_values
-            for cone in self.cones
-        ]
+            second = SecondOrder(lifted.cone_values, lifted.heads, lifted.cone_reach, mu)
+            parts.append((second, lifted.cone_rows, lifted.cone_values))
+        self.cones, self.rows, self.offsets = ([part[i] for part in parts] for i in range(3))
 
     @property
     def x(self) -> Array:
@@ -50,14 +49,10 @@ class _Path:
         return sum(cone.gap(length) for cone in self.cones)
 
     def _times(self, v: Array) -> list[Array]:
-        rows, cone_rows = self.lifted.rows, self.lifted.cone_rows
-        return [rows.times(v) if isinstance(c, Intervals) else cone_rows @ v for c in self.cones]
+        return [rows.times(v) for rows in self.rows]
 
-    def _transposed(self, duals: list[Array]) -> Array:
-        total, rows, cone_rows = np.zeros(len(self.v)), self.lifted.rows, self.lifted.cone_rows
-        for cone, dual in zip(self.cones, duals, strict=True):
-            total += rows.transposed(dual) if isinstance(cone, Intervals) else dual @ cone_rows
-        return total
+    def _transposed(self, duals: list[Array]) -> Any:
+        return sum(rows.transposed(dual) for rows, dual in zip(self.rows, duals, strict=True))
 
     def _curved(self, move: Array) -> Array:
         model, out = self.model, np.zeros(len(self.v))
@@ -84,15 +79,16 @@ class _Path:
                 lifted.rows.add_gram(cone.weights, matrix)
                 roots += [] if model.root is None else lifted.rows.roots(cone.weights)
             else:
-                roots.append(cone.unscale(lifted.cone_rows))
-                matrix += roots[-1].T @ roots[-1]
+                lifted.cone_rows.add_gram(*cone.weights(), cone.cone, matrix)
+                roots += [] if model.root is None else [cone.unscale(lifted.cone_rows.dense())]
         root = None
         if model.root is not None:
             own = np.vstack([model.root, np.diag(np.sqrt(model.g.l2))])
             root = np.vstack([np.pad(own, ((0, 0), (0, lifted.size - count))), *roots])[
                 :, self.free
             ]
-        matrix = matrix.take(self.free, 0).take(self.free, 1)
+        if len(self.free) < len(matrix):
+            matrix = matrix.take(self.free, 0).take(self.free, 1)
         ridge = model.ridge / 100
         self.factors = Factorisation(matrix, self.equalities[:, self.free], root, ridge)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas
 
 from solvers.design import Design
 from solvers.engine.subproblem import Model
@@ -35,6 +36,31 @@ class Rows:
             np.pad(block.root(weights[at], ones=False), ((0, 0), (0, self.size - block.d)))
             for block, at in self.parts
         ]
+
+
+class Picks:
+    """Rows that each hold one variable times a weight."""
+
+    def __init__(self, count: int, size: int):
+        self.columns, self.weights, self.size = np.zeros(count, int), np.zeros(count), size
+
+    def times(self, v: Array) -> Array:
+        return self.weights * v[self.columns]
+
+    def transposed(self, duals: Array, at: slice = slice(None)) -> Array:
+        return np.bincount(self.columns[at], (self.weights * duals)[at], self.size)
+
+    def dense(self) -> Array:
+        matrix = np.zeros((len(self.columns), self.size))
+        matrix[np.arange(len(matrix)), self.columns] = self.weights
+        return matrix
+
+    def add_gram(self, diagonal: Array, axis: Array, runs: Indices, out: Array) -> None:
+        """Add K' (diag + axis axis' within each run) K."""
+        axes = np.zeros((runs[-1] + 1, self.size))
+        np.add.at(axes, (runs, self.columns), self.weights * axis)
+        blas.dgemm(1.0, axes.T, axes.T, 1.0, out.T, trans_b=1, overwrite_c=1)
+        out.flat[:: self.size + 1] += self.transposed(self.weights * diagonal)
 
 
 def movement(model: Model, size: float) -> Array:
@@ -148,17 +174,18 @@ class Lifted:
         caps = self._extras(np.ones(len(runs) - len(self.round_balls)))
         ends = np.cumsum([0, *(len(run) + 1 for run in runs)])
         self.heads, self.cone_reach = ends[:-1], np.zeros(len(runs))
-        self.cone_rows, self.cone_values = np.zeros((ends[-1], self.size)), np.zeros(ends[-1])
+        self.cone_rows, self.cone_values = Picks(ends[-1], self.size), np.zeros(ends[-1])
+        columns, factors = self.cone_rows.columns, self.cone_rows.weights
         for number, (head, run) in enumerate(zip(self.heads, runs, strict=True)):
             group = number - len(self.round_balls)
             weights = g.group_weights[run] if group >= 0 else np.ones(len(run))
             tail = head + 1 + np.arange(len(run))
-            self.cone_rows[tail, run], self.cone_values[tail] = weights, weights * x[run]
+            columns[tail], factors[tail], self.cone_values[tail] = run, weights, weights * x[run]
             reach = self.cone_reach[number] = np.linalg.norm(weights * self.spans[run]) + 1e-100
             if group < 0:
                 self.cone_values[head] = -g.ball_radii[self.round_balls[number]]
             else:
-                self.cone_rows[head, caps[group]] = -1
+                columns[head], factors[head] = caps[group], -1
                 self.cone_values[head] = -np.linalg.norm(weights * x[run]) - reach
 
     def multipliers(self, duals: Array, cone_duals: Array, equal_duals: Array) -> Multipliers:
@@ -171,7 +198,7 @@ class Lifted:
         ends = np.append(self.heads, len(cone_duals))
         for number, ball in enumerate(self.round_balls):
             run = slice(ends[number], ends[number + 1])
-            found.balls[ball] = cone_duals[run] @ self.cone_rows[run, : g.size]
+            found.balls[ball] = self.cone_rows.transposed(cone_duals, run)[: g.size]
         run = slice(ends[len(self.round_balls)], None)
-        found.groups = cone_duals[run] @ self.cone_rows[run, : g.size]
+        found.groups = self.cone_rows.transposed(cone_duals, run)[: g.size]
         return found

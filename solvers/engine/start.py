@@ -1,0 +1,52 @@
+"""A feasible point to begin from, at which the loss does not overflow."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from solvers.conflicts import feasible_point
+from solvers.engine.curvature import DENSE_LIMIT, Care, Curvature
+from solvers.feasibility import restore
+from solvers.problem import Array
+from solvers.program import Program
+
+
+def _with_constant(program: Program, x: Array) -> Array:
+    if not program.g.fixed[-1]:
+        program.loss.shaped(x)[-1] = program.loss.best_constant()
+    return x
+
+
+def _tamed(program: Program, x: Array) -> Array:
+    """Constraints can force a point that predicts wildly. A Newton step from 0 meets them too."""
+    origin = program.evaluate(_with_constant(program, 0 * x))
+    value = program.objective(x)
+    if value <= 30 * origin.loss:
+        return x
+    curvature = Curvature(program, origin.curvatures, Care(program.design.n))
+    for size in (origin.loss, None):
+        if step := curvature.minimise(origin.gradient, origin.x, program.g, size, None):
+            x = step.x if program.objective(step.x) < np.nan_to_num(value, nan=np.inf) else x
+            break
+    if program.loss.name in ("poisson", "gamma") and not program.g.fixed[-1]:
+        x[-1] += replace(program.loss, offset=program.predictions(x)).best_constant()
+    return x
+
+
+def starting_point(program: Program, start: Array | None) -> Array | None:
+    """The caller's start made feasible, unless the best constant is better.
+
+    Raises Infeasible if there is no feasible point.
+    """
+    g = program.g
+    x = feasible_point(g, lambda: program.scales)
+    if x is not None:
+        x = _with_constant(program, x)
+        if x[: -program.loss.classes].any() and g.size <= DENSE_LIMIT and not program.loss.kinked:
+            x = _tamed(program, x)
+    if start is not None:
+        start = restore(g, start, None if np.any(start[:-1]) else 1.0 * ~g.fixed)
+    if start is None:
+        return x
+    better = x is None or program.recall(start).loss + g.value(start) <= program.objective(x)
+    return start if better else x
