@@ -145,6 +145,17 @@ def test_a_solver_frozen_past_its_lease_cannot_overwrite_the_newer_attempt(fragi
     assert fragile.job(id) == job
 
 
+@on_celery
+def test_a_whole_worker_frozen_past_its_lease_is_replaced_and_comes_back(fragile):
+    id, _, program = running(fragile, slow(1))
+    with frozen(program.process.pid, *(child.pid for child in program.descendants())):
+        job = assert_ran_to_its_limit(fragile, id, attempts=2)
+    until(lambda: f'"job":"{id}","attempt":1,"state":"superseded"' in program.log)
+    assert fragile.job(id) == job
+    for id in [running(fragile, slow())[0] for _ in fragile.workers]:
+        fragile.http.post(f"/v1/jobs/{id}/cancel")
+
+
 @pytest.mark.parametrize(("number", "attempts"), [(signal.SIGKILL, 2), (signal.SIGTERM, 1)])
 def test_ending_a_whole_worker_leaves_no_orphan_and_loses_no_job(fragile, number, attempts):
     """Embedded, the worker is the API itself. Only SIGKILL uses up an attempt."""
@@ -215,6 +226,7 @@ def test_jobs_whose_messages_were_flushed_still_run(fragile):
 
 @on_celery
 def test_the_database_down_is_a_503_and_needs_no_restart(fragile, database):
+    dataset = fragile.upload("trial.csv", CSV)
     id, *_ = running(fragile, slow(1))
     database.halt()
     try:
@@ -227,7 +239,7 @@ def test_the_database_down_is_a_503_and_needs_no_restart(fragile, database):
         fragile.store.database.close()
     fragile.wait_ready()
     assert_ran_to_its_limit(fragile, id, attempts=1)
-    assert_solved(fragile.solve(SMALL))
+    assert fragile.solve(on_csv(dataset))["result"]["status"] == "optimal"
 
 
 def test_shutting_down_answers_waiting_requests(fragile):

@@ -15,6 +15,8 @@ from dualgap.store.errors import Conflict, NotFound, QueueFull
 from dualgap.store.jobs import References
 from dualgap.store.owned import Idempotency
 from solvers.outcome import TracePoint
+from worker.recovery import Sweeper
+from worker.signals import Signals
 from worker.work import MOST_TRACE_POINTS, ThinnedTrace
 
 SEAT = Seat("machine", "pool", 1)
@@ -168,6 +170,16 @@ def test_retention_removes_only_what_is_old_and_unneeded(store):
     with pytest.raises(NotFound):
         store.datasets.get("me", unused)
     assert store.tallies.totals()["ended finished optimal"] == 1
+
+
+@pytest.mark.parametrize(("days", "left"), [(None, 1), (30, 1), (7, 0)])
+def test_the_sweeper_deletes_only_under_a_retention(tmp_path, days, left):
+    store = Store.open(Settings(data_dir=tmp_path, retention_days=days))
+    store.jobs.cancel("me", add(store))
+    ten_days_ago = schema.jobs.update().values(finished_at=schema.Now() - 10 * 86400)
+    store.database.row(ten_days_ago.returning(schema.jobs.c.id))
+    Sweeper(store, Signals()).look()
+    assert len(store.jobs.page("me", "job", None, 10, None)[0]) == left
 
 
 @pytest.mark.parametrize("length", [1, 1999, 2000, 2001, 54_321])
