@@ -10,8 +10,9 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -207,6 +208,17 @@ def sharing(service: harness.Service) -> str:
     )
 
 
+@contextmanager
+def deployed(mode: str) -> Iterator[harness.Service]:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        backends = harness.start_backends(stack, folder)[1] if mode == "celery" else {}
+        service = harness.Service(folder, **backends)
+        stack.callback(service.stop)
+        time.sleep(4)  # the first worker is ready; let the others start too
+        yield service
+
+
 MEASURES = {f.__name__: f for f in (small, burst, overhead, sharing, polls, start, cold)}
 
 
@@ -216,12 +228,7 @@ def main() -> None:
     parser.add_argument("--mode", choices=["embedded", "celery"])
     options = parser.parse_args()
     for mode in [options.mode] if options.mode else ["embedded", "celery"]:
-        with ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            backends = harness.start_backends(stack, folder)[1] if mode == "celery" else {}
-            service = harness.Service(folder, **backends)
-            stack.callback(service.stop)
-            time.sleep(4)  # the first worker is ready; let the others start too
+        with deployed(mode) as service:
             for name, measure in MEASURES.items():
                 if name in options.measures:
                     print(f"{mode:9}{name:9}{measure(service)}", flush=True)

@@ -27,8 +27,8 @@ from tests import harness
 from tests.service.problems import npz, ridge, slow
 from worker import processes
 
-KINDS = {"ridge": 40, "nonnegative": 15, "logistic": 15, "median": 10, "stored": 10}
-KINDS |= {"slow": 5, "cancelled": 5}
+KINDS = {"ridge": 37, "nonnegative": 15, "logistic": 15, "median": 10, "stored": 10}
+KINDS |= {"slow": 5, "cancelled": 5, "study": 3}
 DEADLINE_SECONDS = 900
 
 
@@ -39,6 +39,10 @@ class Case:
     optimum: float
     id: str = ""
     first_final: dict | None = None
+
+    @property
+    def route(self) -> str:
+        return "/v1/studies" if self.kind == "study" else "/v1/jobs"
 
 
 def least_absolute(X, y) -> float:
@@ -70,6 +74,9 @@ def make_case(kind: str, seed: int, stored: list[Case]) -> Case:
         spec, optimum = {"data": data, "loss": "absolute"}, least_absolute(X, y)
     elif kind in ("slow", "cancelled"):
         spec, optimum = slow(0.4, data=data), least_absolute(X, y)
+    elif kind == "study":
+        values = [1.0, spec["penalty"]["l2"]]
+        spec = {"job": spec, "path": {"penalty": "l2", "values": values}, "folds": 3}
     return Case(kind, spec, optimum)
 
 
@@ -83,6 +90,10 @@ def is_right(case: Case, job: dict) -> bool:
         X, y = (np.array(case.spec["data"][name]) for name in "Xy")
         there = np.abs(y - X @ result["coefficients"] - result["intercept"]).mean()
         return np.isclose(result["objective"], there) and there >= case.optimum * (1 - 1e-9)
+    if case.kind == "study":
+        if not result["job"] or result["warnings"]:
+            return False
+        result = result["points"][-1]
     return result["status"] == "optimal" and abs(result["objective"] / case.optimum - 1) < 2e-6
 
 
@@ -108,7 +119,7 @@ class Soak:
     def submit(self, index: int, case: Case, due: float) -> None:
         time.sleep(max(0.0, due - time.monotonic()))
         headers = {"Idempotency-Key": str(index), "Prefer": f"wait={index % 4 / 20}"}
-        job = self.ask("POST", "/v1/jobs", json=case.spec, headers=headers)
+        job = self.ask("POST", case.route, json=case.spec, headers=headers)
         case.id = job["id"]
         if case.kind == "cancelled":
             job = self.ask("POST", f"/v1/jobs/{case.id}/cancel", headers={"Prefer": "wait=0"})
@@ -140,18 +151,22 @@ class Soak:
         for case in cases:
             job = {"done": False}
             while not job["done"]:
-                job = self.ask("GET", f"/v1/jobs/{case.id}", headers={"Prefer": "wait=10"})
+                job = self.ask("GET", f"{case.route}/{case.id}", headers={"Prefer": "wait=10"})
             states[job["state"]] += 1
-            attempts[job["attempts"]] += 1
+            attempts[job.get("attempts", 1)] += 1
             if not is_right(case, job):
                 faults.append(f"wrong answer to a {case.kind} job: {json.dumps(job)}")
             if case.first_final not in (None, job):
                 faults.append(f"{case.id} changed after it was done")
-        rows = self.store.database.rows(sa.select(schema.jobs.c.id))
-        if sorted(row.id for row in rows) != sorted(case.id for case in cases):
+        rows = self.store.database.rows(sa.select(*schema.jobs.c["id", "kind", "parent_id"]))
+        if sorted(row.id for row in rows if not row.parent_id) != sorted(c.id for c in cases):
             faults.append("the stored jobs are not the accepted ones")
+        children = Counter(row.parent_id for row in rows if row.parent_id)
+        if any(count != 5 for count in children.values()):  # all rows, three folds and the refit
+            faults.append("a study made its jobs more than once")
         totals = self.store.tallies.totals()
-        if sum(count for name, count in totals.items() if name.startswith("ended")) != len(cases):
+        ended = sum(count for name, count in totals.items() if name.startswith("ended"))
+        if ended != sum(row.kind == "job" for row in rows):
             faults.append("the metrics do not count each job once")
         final = r'"job":"(\w+)","attempt":\d+,"state":"(?:finished|cancelled|failed)"'
         endings = Counter(re.findall(final, self.service.log))
