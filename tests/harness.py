@@ -132,7 +132,7 @@ class Postgres(Program):
         if os.geteuid() == 0:  # which PostgreSQL refuses
             shutil.chown(self.folder, "nobody")
             options["user"] = "nobody"
-        setup = [initdb, "-D", "data", "-U", "dualgap", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        setup = [initdb, "-D", "data", "-U", "dualgap", "-A", "trust", "--no-locale", "--no-sync"]
         subprocess.run(setup, check=True, capture_output=True, **options)
         command = [postgres, "-D", "data", "-p", self.port, "-h", "127.0.0.1", "-k", ""]
         super().__init__(command, self.folder / "postgres.log", **options)
@@ -144,10 +144,10 @@ class Postgres(Program):
     def url(self, database):
         return f"postgresql://dualgap@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
         return self.url(name)
 
     def halt(self):

@@ -23,9 +23,11 @@ class Store:
     @classmethod
     def open(cls, settings: Settings) -> "Store":
         """Raises `ValueError`, for whoever starts the program, if the database cannot be used."""
-        store = cls(settings)
         try:
+            store = cls(settings)
             store.database.migrate()
+        except OSError as error:
+            raise ValueError(f"Cannot use {settings.data_dir}: {error.strerror}.") from None
         except Unavailable as error:
             raise ValueError(f"{error} Check DUALGAP_DATABASE_URL and the data folder.") from None
         return store

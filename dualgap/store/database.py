@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,9 +16,10 @@ Row = sa.Row[*tuple[Any, ...]]
 
 _MIGRATION_LOCK, BACKGROUND_LOCK = 0x6475616C00, 0x6475616C01
 _POSTGRESQL_DISK_FULL = "53100"
-# By default TCP waits from a quarter of an hour to two hours for a host that has vanished.
-_POSTGRESQL_PATIENCE = {
+_POSTGRESQL_OPTIONS = {
+    "client_encoding": "utf8",  # or a database made under the C locale gives bytes for text
     "connect_timeout": 3,
+    # By default TCP waits from a quarter of an hour to two hours for a host that has vanished.
     "keepalives_idle": 5,
     "keepalives_interval": 2,
     "keepalives_count": 3,
@@ -26,17 +27,25 @@ _POSTGRESQL_PATIENCE = {
 }
 
 
+def _url(settings: Settings) -> sa.URL:
+    if not settings.database_url:
+        return sa.URL.create("sqlite", database=str(settings.data_dir / "dualgap.sqlite"))
+    with suppress(sa.exc.ArgumentError, ValueError):  # their text may quote the password
+        url = sa.make_url(settings.database_url.get_secret_value())
+        if url.get_backend_name() in ("postgresql", "postgres"):
+            return url.set(drivername="postgresql+psycopg")
+        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+            return url
+    raise ValueError("Set DUALGAP_DATABASE_URL as postgresql://USER:PASSWORD@HOST/DATABASE.")
+
+
 class Database:
     def __init__(self, settings: Settings, seldom_used: bool = False) -> None:
         """One that is `seldom_used` may have missed a restart, so it tests its connections."""
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder = settings.data_dir
-        url = sa.URL.create("sqlite", database=str(settings.data_dir / "dualgap.sqlite"))
-        if settings.database_url:
-            url = sa.make_url(settings.database_url.get_secret_value())
+        url = _url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        if not self.is_sqlite:
-            url = url.set(drivername="postgresql+psycopg")
         self.engine = sa.create_engine(
             url,
             # Most writes are one statement. They then cost one round trip, and a process that
@@ -48,7 +57,7 @@ class Database:
             pool_timeout=5,
             pool_use_lifo=True,
             hide_parameters=True,
-            connect_args={"timeout": 5} if self.is_sqlite else _POSTGRESQL_PATIENCE,
+            connect_args={"timeout": 5} if self.is_sqlite else _POSTGRESQL_OPTIONS,
         )
         sa.event.listen(self.engine, "connect", self._configure)
 

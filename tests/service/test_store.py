@@ -65,6 +65,29 @@ def test_a_database_from_a_newer_version_is_refused(store, settings):
         Store.open(settings)
 
 
+def test_a_database_made_under_the_c_locale_works(postgres, tmp_path):
+    store = Store.open(Settings(data_dir=tmp_path, database_url=postgres.new_database("SQL_ASCII")))
+    id = add(store)
+    store.attempts.fail(store.attempts.claim(SEAT), "invalid_input", "Größe")
+    assert store.jobs.get("me", id).error == "Größe"
+    store.database.close()
+
+
+@pytest.mark.parametrize(
+    "url", ["s3cret", "mysql://me:s3cret@127.0.0.1/db", "postgresql://me:s3cret", "sqlite://"]
+)
+def test_an_unusable_database_address_is_named_without_its_password(tmp_path, url):
+    with pytest.raises(ValueError, match="DUALGAP_DATABASE_URL") as refusal:
+        Store.open(Settings(data_dir=tmp_path, database_url=url))
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_an_unusable_data_folder_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match=r"Cannot use .*file"):
+        Store.open(Settings(data_dir=tmp_path / "file"))
+
+
 def test_each_job_is_claimed_once(store):
     ids = [add(store) for _ in range(40)]
 
