@@ -2,7 +2,9 @@
 
 import logging
 import multiprocessing
+import signal
 import socket
+import sys
 from typing import TYPE_CHECKING
 
 import uvicorn
@@ -58,11 +60,15 @@ def serve(settings: Settings) -> None:
     configure_logging(settings.log_level)
     listener, store = _listen(settings), Store.open(settings)
     signals: Signals
+    pool = None
+    # Uvicorn raises the signal again once it has shut down. Being asked to stop is no failure.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
     try:
         if settings.broker_url:
             from worker.broker import BrokerSignals
 
-            signals, pool = BrokerSignals(settings), None
+            signals = BrokerSignals(settings)
         else:
             signals = LocalSignals()
             pool = Pool(store, signals)
@@ -92,4 +98,6 @@ def serve(settings: Settings) -> None:
         log.info("listening", extra={"url": url})
         server.run([listener])
     finally:
+        if pool:
+            pool.stop()
         _end_children()

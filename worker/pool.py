@@ -37,7 +37,8 @@ class Pool:
 
     def stop(self) -> None:
         with self._changing:
-            self._warden.hand_back([process.pid for process in self._processes if process.pid])
+            if not self._warden.stopped.is_set():
+                self._warden.hand_back([process.pid for process in self._processes if process.pid])
 
     def _keep_full(self) -> None:
         arguments = (self._settings, self._signals, self._warden.pool, self._warm)

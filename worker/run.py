@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import socket
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from worker.work import Failed, Finished, Outcome, WaitFor, Work, to_json
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_COMPILING_SECONDS = 5  # loading from the cache takes far less
 _DISK_FULL = Failed("disk_full", "The disk is full, so the result could not be kept.")
 _AGAIN = Failed("unavailable", "The database went away during the run; the job is queued again.")
 _INTERNAL = Failed("internal_error", "The solver failed. The worker's log has this job's id.")
@@ -56,8 +58,12 @@ def warm_up() -> None:
     """Load the compiled kernels. If they need compiling, one process does it for all."""
     with loading():
         import_module("worker.solve")
+    slow = threading.Timer(_COMPILING_SECONDS, log.info, ["compiling the solvers, this once"])
+    slow.daemon = True
     with file_lock(Path(__file__).parent):
+        slow.start()
         import_module("solvers.fit").warm_up()
+    slow.cancel()
 
 
 def run_job(runner: Runner, job_id: str | None = None) -> bool:

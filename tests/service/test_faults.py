@@ -249,7 +249,8 @@ def test_shutting_down_answers_waiting_requests(fragile):
         time.sleep(0.3)
         fragile.apis[0].process.terminate()
         assert not waiter.result(10)["done"]
-    fragile.apis[0].process.wait(10)
+    assert fragile.apis[0].process.wait(10) == 0
+    assert all(line.startswith("{") for line in fragile.apis[0].log.splitlines())
     fragile.store.jobs.cancel("", id)
 
 
