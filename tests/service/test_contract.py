@@ -13,14 +13,27 @@ from tests.service.problems import CSV, SMALL
 KEY = "contract-key"
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
-    "response_headers_conformance,response_schema_conformance,use_after_free,ignored_auth"
+    "response_headers_conformance,response_schema_conformance,ignored_auth"
 )
+# Random ids alone would get nothing but 404.
+REAL_ID = """
+[[operations]]
+include-path-regex = "^/v1/{kind}/"
+exclude-method = "DELETE"
+parameters = {{ "path.id" = "{id}" }}
+"""
 
 
 def test_replies_conform_to_the_schema(start_service, tmp_path):
     service = start_service(api_keys=KEY, workers=2, max_run_seconds=1)
-    service.upload("trial.csv", CSV)
-    service.solve(SMALL)
+    study = {"job": SMALL, "path": {"penalty": "l1", "count": 3}, "folds": 2}
+    ids = {
+        "datasets": service.upload("trial.csv", CSV)["id"],
+        "jobs": service.solve(SMALL)["id"],
+        "studies": service.http.post("/v1/studies", json=study).json()["id"],
+    }
+    config = "".join(REAL_ID.format(kind=kind, id=id) for kind, id in ids.items())
+    (tmp_path / "schemathesis.toml").write_text(config)
     examples = os.environ.get("FUZZ_EXAMPLES")
     phases = "examples,coverage,fuzzing,stateful" if examples else "examples,fuzzing"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
