@@ -61,7 +61,8 @@ class LocalBackend:
 
     @_as_client_errors()
     def __init__(self, settings: Settings, will_solve: bool) -> None:
-        self._store = Store.open(settings)
+        # One job runs at a time here, so it gets every core.
+        self._store = Store.open(settings.model_copy(update={"workers": 1}))
         self._runner = Runner(self._store)
         self._warden = Warden(self._store, self._runner.signals, self._runner.pool)
         self._sweeper = Sweeper(self._store, self._runner.signals)

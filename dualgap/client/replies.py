@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainSerializer, PlainValidator, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from dualgap import results
 
@@ -69,7 +69,7 @@ class Dataset(results.Dataset):
     """An uploaded file. `defaults` are the columns that `upload` was given as weights, offset or
     exposure, or found declared categorical. Jobs that are given this object begin from them."""
 
-    defaults: dict[str, str | list[str]] = {}
+    defaults: dict[str, str | list[str]] = Field(default_factory=dict)
 
 
 class Predictions(results.Predictions):
