@@ -1,5 +1,7 @@
 """The `dualgap` command. Commands import what they need when they run, so that help is quick."""
 
+import sys
+
 import typer
 
 from app.cli import jobs, servers, solving
@@ -24,4 +26,6 @@ commands.command()(servers.worker)
 
 
 def main() -> None:
+    # Arrow imports pandas wherever it is installed, which takes over half a second for nothing.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     commands(prog_name="dualgap")

@@ -13,7 +13,7 @@ from app.cli.groups import with_groups
 from app.cli.options import AsJson, ReadingOptions, Text
 from app.cli.outcome import OutputOptions, in_a_folder
 from app.cli.progress import Progress
-from app.cli.session import Exit, PlaceOptions, fail
+from app.cli.session import Exit, PlaceOptions, fail, printable
 from app.cli.solving import File
 
 Id = Annotated[str, Argument(help="The id of a job or study.")]
@@ -65,7 +65,7 @@ def show(
     wait: Annotated[bool, Option("--wait", help="Follow it until it is done.")] = False,
 ) -> None:
     """Show a job or study. The exit codes are those of solve."""
-    with place.client() as client, Progress(quiet=output.as_json) as progress:
+    with place.client() as client, Progress(output.as_json, bool(place.server)) as progress:
         work = client.wait(id, on_progress=progress) if wait else client.get(id)
     raise typer.Exit(output.show(work))
 
@@ -106,6 +106,8 @@ def predict(
     with place.client() as client:
         work = client.get(id)
         predicted = client.predict(work, file, offset=offset, exposure=exposure, **reading)
+    for warning in predicted.warnings:
+        typer.echo(f"Warning: {printable(warning)}", err=True)
     if as_json:
         typer.echo(predicted.model_dump_json(exclude_none=True))
     if output or not as_json:

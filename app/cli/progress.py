@@ -14,7 +14,8 @@ _LOG_SECONDS = 1.0
 class Progress:
     """One line that a terminal rewrites in place. A log gets a line a second, unless `quiet`."""
 
-    def __init__(self, quiet: bool) -> None:
+    def __init__(self, quiet: bool, has_server: bool) -> None:
+        self._queued = "queued" if has_server else "loading or compiling the solvers"
         self._is_terminal = sys.stderr.isatty()
         self._quiet = quiet
         self._began = time.monotonic()
@@ -28,7 +29,8 @@ class Progress:
 
     def __call__(self, work: "Job | Study") -> None:
         now = time.monotonic()
-        line = f"{work.kind} {work.id}  {work.state}  {now - self._began:.1f} s"
+        state = self._queued if work.state == "queued" else work.state
+        line = f"{work.kind} {work.id}  {state}  {now - self._began:.1f} s"
         if point := getattr(work, "progress", None):
             gap = "unknown" if point.gap is None else f"{point.gap:.2e}"
             line = f"{work.kind} {work.id}  iteration {point.iteration:,}  gap {gap}"

@@ -92,13 +92,19 @@ class Place:
 
         if self.server:
             return Client(self.server)
+        from worker.processes import loading
+
         settings = settings_from(data_dir=self.data_dir)
         if not (will_solve or settings.database_url or settings.data_dir.exists()):
             hint = "Run this where you solved, or give --data-dir or --server."
             fail(Exit.BAD_INPUT, f"There are no jobs in {settings.data_dir}. {hint}")
-        from app.cli.local import LocalBackend
+        with loading():
+            from app.cli.local import LocalBackend
 
-        return Client(backend=LocalBackend(settings, will_solve))
+        try:
+            return Client(backend=LocalBackend(settings, will_solve))
+        except ValueError as reason:  # the database cannot be used
+            fail(Exit.FAILED, reason)
 
 
 def _place(

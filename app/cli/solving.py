@@ -92,8 +92,9 @@ def _run(
     if output.csv and output.csv.exists() and output.csv.samefile(file):
         fail(Exit.BAD_INPUT, "--csv would overwrite the file being solved.")
     model: Any = Job if kind == "job" else Study
+    progress = Progress(output.as_json, bool(place.server))
     try:
-        with place.client(will_solve=True) as client, Progress(output.as_json) as progress:
+        with place.client(will_solve=True) as client, progress:
             progress.say("reading the file")
             if detach:
                 work = (client.submit if kind == "job" else client.submit_study)(file, **fields)
