@@ -3,10 +3,11 @@
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self, TypeVar, get_args, overload
 
+import numpy as np
 import orjson
 from pydantic import ValidationError
 
@@ -14,13 +15,14 @@ from dualgap.client.backend import Backend, Json
 from dualgap.client.encoding import to_json
 from dualgap.client.errors import ClientError, Interrupted, JobFailed, Refused
 from dualgap.client.replies import Dataset, Job, Kind, Predictions, Result, Study, StudyResult
-from dualgap.client.staging import PER_ROW, Staged, staged
+from dualgap.client.staging import Staged, is_records, staged
 from dualgap.errors import field_errors
 from dualgap.results import FieldError, JobSummary, Trace, TracePoint
 from dualgap.spec import JobSpec, PredictRequest, StoredData, StudySpec, UploadOptions
 
 Work = TypeVar("Work", Job, Study)
-JobReference = JobSummary | Job | Result | Study | StudyResult | str
+Reference = JobSummary | Job | Result | Study | str
+JobReference = Reference | StudyResult
 
 _LONG_POLL_SECONDS = 25.0  # under the idle limit of common proxies
 _PROGRESS_SECONDS = 0.2
@@ -97,11 +99,11 @@ class Client:
         """As `study`, without waiting."""
         return self._create(Study, X, y, study, wait=0)
 
-    def get(self, work: JobSummary | Job | Study | str) -> Job | Study:
+    def get(self, work: Reference) -> Job | Study:
         """A job or study as it stands now."""
         if isinstance(work, Job | Study):
             return self._refresh(work)
-        id = work if isinstance(work, str) else work.id
+        id = _job_id(work)
         for model in (Job, Study):
             with _unless_absent():
                 return model.model_validate(self._backend.get(model.kind, id))
@@ -118,7 +120,7 @@ class Client:
     @overload
     def wait(
         self,
-        work: JobSummary | str,
+        work: JobSummary | Result | str,
         timeout: float | None = ...,
         on_progress: Callable[[Any], None] | None = ...,
     ) -> Job | Study: ...
@@ -141,7 +143,7 @@ class Client:
         self._discard(self._uploaded_for.pop(work.id, None))
         return work
 
-    def cancel(self, work: JobSummary | Job | Study | str) -> Job | Study:
+    def cancel(self, work: Reference) -> Job | Study:
         """Stop a job or study, and return it with the best that it had found."""
         known: Any = work if isinstance(work, Job | Study) else self.get(work)
         self._backend.cancel(known.kind, known.id)
@@ -150,11 +152,12 @@ class Client:
         except TimeoutError:  # its worker is out of reach; it ends when the lease does
             return self._refresh(known)
 
-    def delete(self, item: JobSummary | Job | Study | Dataset | str) -> None:
+    def delete(self, item: Reference | Dataset) -> None:
         """Remove a job, a study or a dataset."""
-        id = item if isinstance(item, str) else item.id
-        for kind in get_args(Kind):
+        id = item.id if isinstance(item, Study | Dataset) else _job_id(item)
+        for kind in [item.kind] if isinstance(item, Job | Study | Dataset) else get_args(Kind):
             with _unless_absent():
+                self._backend.get(kind, id)  # a repeated DELETE's 404 would pass for success
                 self._backend.delete(kind, id)
                 return self._discard(self._uploaded_for.pop(id, None))
         raise Refused(f"There is no job, study or dataset {id!r}.", 404)
@@ -169,7 +172,7 @@ class Client:
         """Apply a job, or a study's refit, to data as `solve` takes it or to a list of dicts."""
         id, fields = _job_id(job), {"offset": offset, "exposure": exposure}
         with ExitStack() as cleanup:
-            if isinstance(X, list) and X and isinstance(X[0], Mapping):
+            if is_records(X):
                 data = Staged({"rows": X, **fields})
             else:
                 data = cleanup.enter_context(staged(X, fields))
@@ -186,7 +189,9 @@ class Client:
 
         `y` becomes its target. `weights`, `offset` and `exposure` are kept in its `defaults`.
         """
-        columns = _with_target(y, _take(fields, [*PER_ROW, "features"]))
+        columns = _with_target(
+            y, _take(fields, ["target", "weights", "offset", "exposure", "features"])
+        )
         with staged(X, columns, as_file=True) as data:
             dataset = self._upload(data, name, fields)
         dataset.defaults = {role: to for role, to in data.fields.items() if role != "target"}
@@ -231,13 +236,17 @@ class Client:
         selection = _with_target(y, _take(fields, StoredData.model_fields.keys() - {"dataset"}))
         if isinstance(start := fields.get("start"), JobReference):
             fields["start"] = {"job": _job_id(start)}
-        plan = _take(fields, ["path", "folds", "compare"]) if model is Study else None
+        plan = _take(fields, ["path", "folds", "compare"]) if model is Study else {}
+        if np.ndim(plan.get("folds")):
+            selection["folds"] = plan["folds"]
 
         def request(data: Json) -> bytes:
             job = {**fields, "data": data}
-            return to_json(job if plan is None else {**plan, "job": job})
+            return to_json({**plan, "job": job} if model is Study else job)
 
         with staged(X, selection) as data:
+            if "folds" in data.fields:
+                plan["folds"] = {"column": data.fields.pop("folds")}
             if data.file:
                 _check(model.kind, request({**data.fields, "dataset": "unsent"}))
                 data.fields["dataset"] = self._upload(data, None, reading).id

@@ -69,6 +69,7 @@ class Dataset(results.Dataset):
     """An uploaded file. `defaults` are the columns that `upload` was given as weights, offset or
     exposure, or found declared categorical. Jobs that are given this object begin from them."""
 
+    kind: ClassVar[Kind] = "dataset"
     defaults: dict[str, str | list[str]] = Field(default_factory=dict)
 
 

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,14 @@ from typer.testing import CliRunner
 from app.cli import commands
 from dualgap import Client
 from tests.client.samples import houses
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_is_heard():
+    """A shell that runs the tests in the background has them, and their children, ignore it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

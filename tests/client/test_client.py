@@ -25,6 +25,7 @@ FORMS = {
     "csr": sparse.csr_array,
     "csc": sparse.csc_matrix,
     "coo": sparse.coo_array,
+    "dok": sparse.dok_array,
     "pandas": lambda X: pd.DataFrame(X, index=np.arange(len(X))[::-1] * 2),
     "polars": pl.DataFrame,
 }
@@ -62,11 +63,23 @@ def test_labels_come_back_as_they_went_in(client, labels, rows):
     assert np.mean(predicted.predictions == expected.predict(X)) > 0.999
 
 
-@pytest.mark.parametrize("form", ["path", "text", "pandas", "polars", "dataset"])
+TABLES = {
+    "path": lambda path: path,
+    "text": str,
+    "pandas": pd.read_csv,
+    "pandas categories": lambda path: pd.read_csv(path, dtype={"town": "category"}),
+    "pandas nullable": lambda path: pd.read_csv(path).convert_dtypes(),
+    "polars": pl.read_csv,
+    "polars categories": lambda path: pl.read_csv(path).cast({"town": pl.Categorical}),
+    "polars lazy": pl.scan_csv,
+    "columns": lambda path: pd.read_csv(path).to_dict("list"),
+    "records": lambda path: pd.read_csv(path).to_dict("records"),
+}
+
+
+@pytest.mark.parametrize("form", [*TABLES, "dataset"])
 def test_a_table_is_fitted_and_predicted_by_name(client, table, form):
-    frame = houses()
-    data = {"path": table, "text": str(table), "pandas": frame, "polars": pl.read_csv(table)}
-    data = client.upload(table) if form == "dataset" else data[form]
+    frame, data = houses(), TABLES.get(form, client.upload)(table)
     result = client.solve(data, "price", loss="squared")
     assert result.features == ["area", "rooms", "town=Ayr", "town=Bath", "town=Crewe"]
     for rows in (data, frame[frame.columns[::-1]], frame.to_dict("records")):
@@ -74,10 +87,34 @@ def test_a_table_is_fitted_and_predicted_by_name(client, table, form):
 
 
 def test_a_categorical_column_of_numbers_stays_categorical(client):
-    frame = houses().astype({"rooms": "category"})
-    result = client.solve(frame, target="price", loss="squared")
-    assert "rooms=3" in result.features
-    assert client.predict(result, frame).predictions == pytest.approx(fitted_prices(frame))
+    frame = houses().astype({"rooms": "category"}).assign(area=pd.cut(houses()["area"], 3))
+    for data in (frame, client.upload(frame)):
+        result = client.solve(data, target="price", loss="squared")
+        assert "rooms=3" in result.features
+        assert client.predict(result, data).predictions == pytest.approx(fitted_prices(frame))
+
+
+def test_a_column_given_by_its_values_is_not_a_feature_too(client):
+    frame = houses().rename(columns={"area": 0, "town": 1})
+    frame.loc[3, "price"] = np.nan
+    job = {"loss": "squared", "missing": "drop", "exclude": 1}
+    assert client.solve(frame, frame["price"], weights=frame["rooms"], **job).features == ["0"]
+    assert client.solve(frame, 2 * frame[0], **job).features == ["0", "rooms", "price"]
+
+
+def test_rows_without_a_label_can_be_dropped(client):
+    frame = houses()
+    towns = frame.pop("town").mask(frame["area"] > 140)
+    assert client.solve(frame, towns, loss="multinomial", missing="drop").rows == towns.count()
+
+
+@pytest.mark.parametrize("form", ["array", "pandas"])
+def test_an_upload_keeps_its_target_and_weights(client, form):
+    (X, y), weights = regression(), np.arange(60) % 3
+    names = {"features": ["y", "weights", "X", "data"]} if form == "array" else {}
+    dataset = client.upload(FORMS[form](X), y, weights=weights, **names)
+    expected = Ridge(alpha=1e-12).fit(X, y, weights).coef_
+    assert client.solve(dataset, loss="squared").coefficients == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("rows", [100, 6000], ids=["inline", "binary"])
@@ -143,7 +180,7 @@ def test_only_datasets_that_were_asked_for_are_kept(client, table):
     assert client.solve(kept, loss="squared").status == "optimal"
     assert {dataset.id for dataset in client.datasets()} == before | {kept.id}
     assert client.dataset(kept.id) == kept
-    client.delete(kept)
+    client.delete(kept.id)
     assert {dataset.id for dataset in client.datasets()} == before
 
 
@@ -159,14 +196,17 @@ def test_a_job_is_followed_cancelled_restarted_and_deleted(client):
     assert client.trace(job.id, after=trace[-2].iteration) == trace[-1:]
     again = client.solve(X, y, **{**ENDLESS, "max_iterations": 0}, start=job.result)
     assert again.objective == pytest.approx(job.result.objective)
-    client.delete(job.id)
+    assert client.get(job.result).id == job.id
+    client.delete(job.result)
     with pytest.raises(Refused, match="no job or study"):
         client.get(job.id)
 
 
 @pytest.mark.parametrize("on_progress", [None, lambda job: None], ids=["held", "polling"])
-def test_ctrl_c_cancels_the_job(client, on_progress):
-    threading.Timer(0.7, os.kill, [os.getpid(), signal.SIGINT]).start()
+def test_ctrl_c_cancels_the_job(client, on_progress, request):
+    ctrl_c = threading.Timer(0.7, os.kill, [os.getpid(), signal.SIGINT])
+    request.addfinalizer(ctrl_c.cancel)
+    ctrl_c.start()
     with pytest.raises(Interrupted) as interruption:
         client.solve(X, y, on_progress=on_progress, **ENDLESS)
     assert interruption.value.work.result.status == "cancelled"

@@ -103,6 +103,20 @@ def test_a_detached_job_is_listed_shown_cancelled_and_deleted(remote, table):
     assert json.loads(remote("list", "--state", "cancelled", "--json").stdout)[0]["id"] == id
     assert remote("delete", id).exit_code == 0
     assert remote("show", id).exit_code == 2
+    upload, _, _, name, *_ = remote("list", "--datasets").stdout.splitlines()[2].split()
+    assert name == table.name and remote("delete", upload).exit_code == 0
+    assert upload not in remote("list", "--datasets").stdout
+
+
+def test_describe_shows_the_columns_and_keeps_nothing(remote, table):
+    frame = houses().assign(sold=pd.date_range("2020-01-01", periods=80))
+    frame.loc[:2, "area"] = None
+    frame.to_csv(table, index=False, sep=";")
+    before, shown = remote("list", "--datasets").stdout, remote("describe", table).stdout
+    assert re.search(r"^area +number .* 3$", shown, re.M)
+    assert re.search(r"^town +category +Ayr, Bath, Crewe +0$", shown, re.M)
+    assert re.search(r"^note +Column 'sold' holds dates", shown, re.M)
+    assert remote("list", "--datasets").stdout == before
 
 
 def test_predict_writes_csv(remote, table, tmp_path):
