@@ -77,7 +77,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and offer the nearest one."""
     names = list(known)
     by_lower = {option.lower(): option for option in islice(names, _SEARCHED)}
-    nearest = get_close_matches(name[:100].lower(), by_lower, n=1)
+    typed = name[:100].lower()
+    nearest = get_close_matches(typed, by_lower, n=1)
+    nearest = nearest or [each for each in by_lower if len(typed) > 2 and each.startswith(typed)]
     if nearest:
         return f"Unknown {kind} {quoted(name)}. Did you mean {quoted(by_lower[nearest[0]])}?"
     return f"Unknown {kind} {quoted(name)}. Choose from {listing(names)}."

@@ -151,6 +151,9 @@ class Predictions(Reply):
     probabilities: list[list[float]] | None = None
     """Rows by `classes`, for logistic and multinomial."""
     classes: list[Label] | None = None
+    """A classifier's labels, sorted."""
+    warnings: list[str] | None = None
+    """What was skipped or assumed in reading the dataset, if anything was."""
 
 
 class Column(Reply):

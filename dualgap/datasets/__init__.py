@@ -32,7 +32,9 @@ def ingest(
     upload_path: Path, folder: Path, name: str, options: UploadOptions, limits: Limits
 ) -> DatasetDescription:
     """Read a file into `folder`, which appears whole or not at all."""
-    from dualgap.datasets.readers import read  # Arrow is slow to import, and workers need none
+    import pyarrow as pa  # slow to import, and workers need none of it
+
+    from dualgap.datasets.readers import read
 
     file_format = format_of(name, options)
     size = upload_path.stat().st_size
@@ -48,4 +50,7 @@ def ingest(
         contents.target = names[position]
     elif contents.matrix is not None and "y" in names:
         contents.target = "y"
-    return store(contents, folder, name)
+    description = store(contents, folder, name)
+    del contents
+    pa.default_memory_pool().release_unused()  # or a job in this process adds to it
+    return description

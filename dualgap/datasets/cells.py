@@ -69,6 +69,8 @@ def text_column(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Column
 
     column = _categories(name, distinct, codes, counts, spelling)
     mostly_numbers = counts[is_number].sum() >= counts[is_word].sum()
+    # Such as 2,5 where the other columns have 2.5.
+    mostly_numbers |= bool(column.levels) and all(map(marks_that_fit, column.levels))
     if is_word.any() and (mostly_numbers or is_number.sum() > max(_FEW, is_word.sum())):
         row = int(np.argmax(is_word[codes]))
         column.kind, column.note = "mixed", _stray_note(name, distinct[codes[row]].as_py(), row)
@@ -121,7 +123,7 @@ def _categories(
 def _stray_note(name: str, word: str, row: int) -> str:
     advice = "Correct it, or name it in the upload's missing_values"
     if marks_that_fit(word):
-        advice = "Write all its numbers alike, with one decimal mark and unit"
+        advice = "Write the file's numbers with one decimal mark, and the column's with one unit"
     return (
         f"Column {quoted(name)} holds numbers, but row {row + 1} has {quoted(word)}. {advice}; "
         f"or exclude the column, {_OR_CATEGORICAL}"

@@ -17,12 +17,13 @@ from dualgap.datasets.frames import enforce_shape, gather_rows, to_contents
 from dualgap.datasets.layout import SAMPLE_ROWS, Layout, Row, filled, find_layout, split_list
 from dualgap.datasets.numbers import MISSING_NUMBER, decimal_mark, marks_that_fit
 from dualgap.datasets.storage import Contents
-from dualgap.errors import InvalidInput, enforce, quoted
+from dualgap.errors import InvalidInput, enforce, listing, quoted
 from dualgap.settings import Limits
 from dualgap.spec import UploadOptions
 
 _LONGEST_LINE = 1 << 24
 _SAMPLE_CHARACTERS = 1 << 18
+_TAIL_BYTES = 1 << 12
 _PLAIN = r" *[-+]?[0-9]*[{mark}]?[0-9]+([eE][-+]?[0-9]+)? *"
 csv.field_size_limit(_LONGEST_LINE)
 
@@ -37,6 +38,8 @@ def read_delimited(
     enforce(limits, "max_columns", max(map(len, sample), default=0), "columns")
     layout = find_layout(sample, options)
     body = sample[layout.first_data_row :]
+    if delimiter != "," and _has_unnamed_labels(body, layout):
+        layout.names.insert(0, "")
     spelling = Spelling(
         tuple(split_list(options.missing_values)),
         options.decimal or decimal_mark(islice(chain.from_iterable(body), 20_000)),
@@ -51,8 +54,6 @@ def read_delimited(
         grid = gather_rows(rows, layout, limits)
     contents = to_contents(file_format, grid, layout, spelling)
     _refuse_swallowed_rows(contents, delimiter)
-    del grid
-    pa.default_memory_pool().release_unused()
     return contents
 
 
@@ -124,6 +125,33 @@ def _is_comma_column(rows: list[Row]) -> bool:
     return all("," in marks_that_fit(",".join(row)) for row in rows[1:])
 
 
+def _has_unnamed_labels(body: list[Row], layout: Layout) -> bool:
+    """R's write.table starts each row with a label, and gives that column no name."""
+    rows = [row for row in body if filled(row)]
+    return (
+        layout.has_header
+        and all(len(row) == len(layout.names) + 1 for row in rows)
+        and any(row[-1].strip() for row in rows)
+        and len({row[0] for row in rows}) == len(rows) > 1
+    )
+
+
+def _end_of_table(path: Path, delimiter: str) -> tuple[int, list[str]]:
+    """Where the closing notes begin, which Arrow would stop at, and what they say."""
+    end = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(max(end - _TAIL_BYTES, 0))
+        lines = file.read().splitlines(keepends=True)[1:]
+    notes: list[str] = []
+    for line in reversed(lines):
+        text = line.decode().strip("\r\n")
+        if delimiter in text or '"' in text or marks_that_fit(text):
+            break
+        end -= len(line)
+        notes[:0] = filled([text])
+    return end, notes
+
+
 def _has_spaced_quote(cells: pa.Array) -> bool:
     """Arrow takes a quote after a space for part of the text."""
     if pa.types.is_floating(cells.type):
@@ -154,10 +182,11 @@ def _read_regular(
         kinds.append(pa.float64() if is_numeric else pa.dictionary(pa.int32(), pa.string()))
     names = [str(index) for index in range(width)]
     block = max(1 << 20, 400 * sum(map(len, rows[0]))) if rows else 0
+    end, notes = _end_of_table(path, delimiter)
     for types in (kinds, [pa.string()] * width) if rows else ():
         with suppress(pa.ArrowInvalid), pa.OSFile(str(path)) as file:
             reader = pyarrow.csv.open_csv(
-                file,
+                file.get_stream(0, end),
                 pyarrow.csv.ReadOptions(
                     column_names=names, skip_rows=lines_above, block_size=min(block, 1 << 26)
                 ),
@@ -175,6 +204,8 @@ def _read_regular(
                 if any(map(_has_spaced_quote, batch.columns)):
                     return None
                 batches.append(batch)
+            if notes:
+                layout.warnings.append(f"Skipped what stands below the table: {listing(notes)}.")
             return list(pa.Table.from_batches(batches, reader.schema).columns)
     return None
 

@@ -18,9 +18,10 @@ from dualgap.errors import InvalidInput, counted, enforce, listing, quoted
 from dualgap.settings import Limits
 
 _SUMMARY = re.compile(
-    r"((grand|sub) ?)?(total[es]?|sum|summe|somme|suma|gesamt\w*|totaal|average|mean)\b.{0,12}",
+    r"((grand|sub) ?)?(total[es]?|sum|summe|somme|suma|gesamt\w*|totaal)\b.{0,12}|(average|mean):?",
     re.IGNORECASE,
 )
+_TOTALS = frozenset({"total", "subtotal", "grand total"})
 _LONGEST_NAME = 1_000
 
 
@@ -100,6 +101,7 @@ def to_contents(
         raise InvalidInput("", "The file has column names but no rows of data.")
     columns = _meant_columns(columns, layout)
     check_names([column.name for column in columns])
+    layout.warnings.extend(_inner_totals(columns))
     return Contents(file_format, columns, has_header=layout.has_header, warnings=layout.warnings)
 
 
@@ -120,7 +122,10 @@ def _data_rows(columns: list[Column], warnings: list[str]) -> NDArray[np.intp] |
     for column in columns:
         if column.missing:
             cells -= column.gaps()
+    if len(repeats := _repeated_headers(columns)):
+        warnings.append(f"Skipped {counted(len(repeats), 'row')} repeating the column names.")
     kept = np.flatnonzero(cells) if len(columns) > 1 else np.arange(count)
+    kept = np.setdiff1d(kept, repeats) if len(repeats) else kept
     end = len(kept)
     while end > 1 and cells[kept[end - 1]] == 1 and len(kept) - end < 20:
         end -= 1
@@ -131,7 +136,28 @@ def _data_rows(columns: list[Column], warnings: list[str]) -> NDArray[np.intp] |
     if len(kept) > 2 and _is_summary(columns, kept):
         warnings.append(f"Skipped row {len(kept):,}, the last, which sums up the rows above it.")
         kept = kept[:-1]
+    if len(kept) and len(columns) > 1 and len(blank := np.flatnonzero(cells[: kept[-1]] == 0)):
+        where = f"the first after row {blank[0]:,}"
+        warnings.append(f"Skipped {counted(len(blank), 'row')} with every cell missing, {where}.")
     return None if len(kept) == count else kept
+
+
+def _repeated_headers(columns: list[Column]) -> NDArray[np.intp]:
+    """Files that were joined end to end each bring their row of names."""
+    if len(columns) < 2 or not all(column.name in column.levels for column in columns):
+        return np.empty(0, np.intp)
+    matches = [column.values == column.levels.index(column.name) for column in columns]
+    return np.flatnonzero(np.all(matches, axis=0))
+
+
+def _inner_totals(columns: list[Column]) -> Iterator[str]:
+    """Nothing proves that these are sums, so they stay."""
+    for column in columns:
+        for code, level in enumerate(column.levels if column.kind == "category" else ()):
+            if level.casefold() in _TOTALS:
+                row = np.argmax(column.values == code) + 1
+                found = f"Column {quoted(column.name)} has {quoted(level)} in row {row:,}."
+                yield f"{found} If such rows sum up others, leave them out with where."
 
 
 def _words(columns: list[Column], rows: NDArray[np.intp]) -> list[str]:

@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NoReturn
 
 from dualgap.datasets.numbers import MISSING_NUMBER, marks_that_fit
 from dualgap.datasets.table import tidy
@@ -57,8 +58,16 @@ def find_layout(sample: list[Row], options: UploadOptions) -> Layout:
     names = names + [""] * (len(first) - len(names))
 
     layout = Layout(names, top + has_header, has_header or bool(given))
-    if skipped := [" ".join(filled(rows[index])) for index in used if index < top]:
-        layout.warnings.append(f"Skipped what stands above the table: {listing(skipped)}.")
+    above = [filled(rows[index]) for index in used if index < top]
+    if sum(len(row) > 1 and all(map(marks_that_fit, row)) for row in above) > 1:
+        detail = f"Rows of numbers stand above a table that starts at {quoted(', '.join(first))}."
+        raise InvalidInput("/skip_rows", f"{detail} Keep one table, or set the skip_rows option.")
+    if above:
+        skipped = listing([" ".join(row) for row in above])
+        layout.warnings.append(f"Skipped what stands above the table: {skipped}.")
+    if has_header and _starts_with_units(below, numeric, split_list(options.missing_values)):
+        layout.first_data_row = used[used.index(top) + 1] + 1
+        layout.warnings.append(f"Skipped the units under the names: {listing(filled(below[0]))}.")
     if options.header is None and has_header and given and filled(first) != given:
         layout.warnings.append(f"The given names replace those of the first row: {listing(first)}.")
     if options.header is None and not layout.has_header:
@@ -89,6 +98,8 @@ def _top_row(rows: list[Row], used: list[int], body: list[Row], numeric: list[in
     for index in used[:100]:
         row = rows[index]
         count = len(filled(row))
+        if not candidates and len(row) == span and _opens_numbers(rows, index, numeric):
+            return index
         is_comment = row[0].startswith("#") and len(row) != span
         if is_comment or (count <= width / 2 and not (count > 1 and _is_data(row, numeric))):
             continue
@@ -103,24 +114,43 @@ def _top_row(rows: list[Row], used: list[int], body: list[Row], numeric: list[in
     return min(candidates[:3])[-1] if candidates else used[0]
 
 
+def _opens_numbers(rows: list[Row], index: int, numeric: list[int]) -> bool:
+    """A row of few cells is data, not a title, if it holds numbers and no names follow it."""
+    pair = rows[index : index + 2]
+    return all(map(marks_that_fit, filled(pair[0]))) and all(_is_data(row, numeric) for row in pair)
+
+
+def _starts_with_units(rows: list[Row], numeric: list[int], missing: list[str]) -> bool:
+    """Words in the numeric columns, and elsewhere nothing that the data has too."""
+    if len(rows) < 3 or any(map(marks_that_fit, rows[0])):
+        return False
+    words = {j: cell for j, cell in enumerate(rows[0]) if cell not in (*MISSING_NUMBER, *missing)}
+    recurs = any(cell in row[j : j + 1] for j, cell in words.items() for row in rows[1:])
+    return len(words.keys() & numeric) > 1 and "?" not in words.values() and not recurs
+
+
+def _ask_for_header(first: Row) -> NoReturn:
+    detail = f"The first row ({quoted(', '.join(first))}) could be names or data."
+    raise InvalidInput("/header", f"{detail} Set the header option to true or false.")
+
+
 def _lacks_header(first: Row, below: list[Row], numeric: list[int]) -> bool:
     """Numbers can be names too: 0, 1, 2 from pandas, or years, or wavelengths."""
+    cells = [cell for cell in first if marks_that_fit(cell)]
+    rising = all((len(a), a) < (len(b), b) for a, b in pairwise(cells))
     if not _is_data(first, numeric):
+        is_counting = rising and all(map(str.isdigit, cells))
+        if len(cells) > max(len(numeric) / 2, 1) and not is_counting:
+            _ask_for_header(first)  # or it is data with a stray word
         return False
     words = [(j, cell) for j, cell in enumerate(first) if cell and not marks_that_fit(cell)]
     if any(cell in row[j : j + 1] for j, cell in words for row in below):
         return True
-    cells = [cell for cell in first if marks_that_fit(cell)]
     if len(cells) > 1 and cells == [str(j) for j in range(len(cells))]:
         return False
-    rising = all((len(a), a) < (len(b), b) for a, b in pairwise(cells))
     are_years = all(len(cell) == 4 and cell[:2] in ("19", "20") for cell in cells)
     if rising and are_years and len(cells) > 1:
         return False
     if words or (rising and len(cells) > 5):
-        raise InvalidInput(
-            "/header",
-            f"The first row ({quoted(', '.join(first))}) could be names or data. "
-            "Set the header option to true or false.",
-        )
+        _ask_for_header(first)
     return True

@@ -23,6 +23,8 @@ _NOT_TEXT = {
     b"%PDF-": "a PDF",
     b"<!DOCTYPE": "a web page",
     b"<html": "a web page",
+    b'{"': "JSON",
+    b'[{"': "JSON",
 }
 
 
@@ -59,7 +61,7 @@ def _encoding(path: Path, limits: Limits) -> str:
         head = file.read(_SAMPLE)
         for magic, kind in _NOT_TEXT.items():
             if head.startswith(magic):
-                raise InvalidInput("", f"This is not a text file but {kind}.")
+                raise InvalidInput("", f"This is not a table in text but {kind}.")
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return "utf_16"
         file.seek(0)

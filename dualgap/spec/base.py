@@ -21,7 +21,7 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from dualgap.errors import listing, unknown
+from dualgap.errors import listing, quoted, unknown
 
 LARGEST_INDEX = 2**53
 
@@ -32,6 +32,11 @@ def refuse(detail: str, *path: str | int) -> NoReturn:
     raise ValidationError.from_exception_data(
         "request", [InitErrorDetails(type=error, loc=path, input=None)]
     )
+
+
+def examples(*values: Any) -> ConfigDict:
+    """A model's examples in the OpenAPI schema."""
+    return ConfigDict(json_schema_extra={"examples": list(values)})
 
 
 def _whole(value: object) -> object:
@@ -91,8 +96,21 @@ class Spec(BaseModel):
             refuse("Input should be an object")
         for name in value:
             if name not in cls.model_fields:
-                refuse(unknown("field", str(name), cls.model_fields), str(name)[:100])
+                refuse(cls._not_a_field(str(name)), str(name)[:100])
         return value
+
+    @classmethod
+    def _not_a_field(cls, name: str) -> str:
+        for field, info in cls.model_fields.items():
+            if name in _nested_fields(info.annotation) - {"type"}:
+                return f"Unknown field {quoted(name)}. It belongs inside {quoted(field)}."
+        return unknown("field", name, cls.model_fields)
+
+
+def _nested_fields(annotation: Any) -> set[str]:
+    if isinstance(annotation, type) and issubclass(annotation, Spec):
+        return set(annotation.model_fields)
+    return {name for part in get_args(annotation) for name in _nested_fields(part)}
 
 
 def by_type(noun: str, union: Any) -> WrapValidator:

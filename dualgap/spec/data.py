@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
-    ConfigDict,
     Field,
     TypeAdapter,
     WrapValidator,
@@ -22,6 +21,7 @@ from dualgap.spec.base import (
     Spec,
     Text,
     either,
+    examples,
     one_of,
     refuse,
 )
@@ -29,6 +29,10 @@ from dualgap.spec.base import (
 
 class SparseMatrix(Spec):
     """A matrix in compressed sparse row (CSR) form. Repeated entries are added together."""
+
+    model_config = examples(
+        {"shape": [2, 3], "indptr": [0, 1, 3], "indices": [2, 0, 1], "data": [1.5, 4, -1]}
+    )
 
     shape: Annotated[list[Index], Field(min_length=2, max_length=2)]
     """Rows and columns."""
@@ -148,6 +152,17 @@ Missing = Literal["error", "drop", "mean"]
 class StoredData(Spec):
     """Columns of an uploaded dataset."""
 
+    model_config = examples(
+        {
+            "dataset": "9320397568c33a4f2a6ec0fe",
+            "target": "claims",
+            "exposure": "years",
+            "categorical": ["age_band"],
+            "where": [{"column": "region", "op": "in", "value": ["north", "east"]}],
+            "missing": "mean",
+        }
+    )
+
     dataset: Id
     """The id that the upload returned."""
     target: Text | None = None
@@ -190,11 +205,7 @@ Data = Annotated[InlineData | StoredData, WrapValidator(_inline_or_stored)]
 class PredictRequest(Spec):
     """The rows to predict: exactly one of `X`, `rows` and `dataset`."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"X": [[2, 4]]}, {"rows": [{"age": 41, "region": "north"}]}]
-        }
-    )
+    model_config = examples({"X": [[2, 4]]}, {"rows": [{"age": 41, "region": "north"}]})
 
     X: Matrix | None = None
     """One column per feature of the job, in its order, with categories already one-hot."""
@@ -226,8 +237,7 @@ class UploadOptions(Spec):
     format: Annotated[Format, one_of(*get_args(Format))] | None = None
     """Overrides the format that the name's ending gives."""
     header: bool | None = None
-    """Whether the table has a row of column names. By default it has, unless `columns` is given
-    and does not match that row."""
+    """Whether the table has a row of column names; found from the file by default."""
     columns: Annotated[str, Field(max_length=1_000_000)] | None = None
     """The columns' names, comma-separated; x0, x1, ... by default without a header."""
     target: Text | None = None

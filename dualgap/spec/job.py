@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, TypeAdapter, WrapValidator, model_validator
+from pydantic import Field, TypeAdapter, WrapValidator, model_validator
 
 from dualgap.spec.base import (
     Flag,
@@ -15,6 +15,7 @@ from dualgap.spec.base import (
     Spec,
     Text,
     either,
+    examples,
     one_of,
     refuse,
     whole_number,
@@ -60,22 +61,18 @@ _EXAMPLE_DATA: dict[str, Any] = {
 class JobSpec(Spec):
     """Minimise the weighted mean loss plus the penalty, subject to the constraints."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "data": _EXAMPLE_DATA,
-                    "loss": "logistic",
-                    "penalty": {"l2": 0.01},
-                    "constraints": ["nonnegative", {"type": "l1_ball", "radius": 3}],
-                },
-                {
-                    "data": {**_EXAMPLE_DATA, "features": ["dose", "age"]},
-                    "loss": {"type": "quantile", "tau": 0.9},
-                    "constraints": [{"type": "box", "on": ["dose"], "lower": 0, "upper": 1}],
-                },
-            ]
-        }
+    model_config = examples(
+        {
+            "data": _EXAMPLE_DATA,
+            "loss": "logistic",
+            "penalty": {"l2": 0.01},
+            "constraints": ["nonnegative", {"type": "l1_ball", "radius": 3}],
+        },
+        {
+            "data": {**_EXAMPLE_DATA, "features": ["dose", "age"]},
+            "loss": {"type": "quantile", "tau": 0.9},
+            "constraints": [{"type": "box", "on": ["dose"], "lower": 0, "upper": 1}],
+        },
     )
 
     data: Data
@@ -145,20 +142,16 @@ FoldCount = Annotated[int, *whole_number(2, 100)]
 class StudySpec(Spec):
     """A regularisation path, with or without cross-validation, or a comparison of solvers."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "job": {"data": _EXAMPLE_DATA, "loss": "squared"},
-                    "path": {"penalty": "l1", "count": 10},
-                    "folds": 3,
-                },
-                {
-                    "job": {"data": _EXAMPLE_DATA, "loss": "logistic", "penalty": {"l2": 0.1}},
-                    "compare": ["gd", "nesterov", "newton"],
-                },
-            ]
-        }
+    model_config = examples(
+        {
+            "job": {"data": _EXAMPLE_DATA, "loss": "squared"},
+            "path": {"penalty": "l1", "count": 10},
+            "folds": 3,
+        },
+        {
+            "job": {"data": _EXAMPLE_DATA, "loss": "logistic", "penalty": {"l2": 0.1}},
+            "compare": ["gd", "nesterov", "newton"],
+        },
     )
 
     job: JobSpec

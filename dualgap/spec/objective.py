@@ -14,6 +14,7 @@ from dualgap.spec.base import (
     Text,
     by_type,
     either,
+    examples,
     one_of,
     refuse,
 )
@@ -61,6 +62,10 @@ FactorMap = dict[Text, NonNegative]
 
 class PenaltySpec(Spec):
     """sum_j f_j (l1 |w_j| + l2/2 w_j^2) + group * sum_g ||w_g||. The intercept is never in it."""
+
+    model_config = examples(
+        {"l1": 0.01, "factors": {"x0": 0}}, {"group": 0.1, "groups": [["x0", "x1"]]}
+    )
 
     l1: NonNegative = 0.0
     """The weight of the lasso term."""

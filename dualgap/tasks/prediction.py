@@ -42,7 +42,9 @@ def predict(
     if not np.isfinite(z).all():
         row = np.argwhere(~np.isfinite(z))[0, 0] + (pointer == "/dataset")
         raise InvalidInput(pointer, f"The prediction for row {row} is too large for a float.")
-    return _predictions(fitted, z)
+    predictions = _predictions(fitted, z)
+    predictions.warnings = (table.warnings if table else None) or None
+    return predictions
 
 
 def _decision_values(fitted: Fitted, X: Any) -> Array:

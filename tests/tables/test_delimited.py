@@ -91,6 +91,10 @@ SAME_TABLE = {
     "unlabelled totals": CLEAN + ",9.375,22749.49,\n",
     "footnote": CLEAN + "\nSource: a survey\n",
     "padded footnote": CLEAN + ",,,\nSource: a survey,,,\n",
+    "units": HEADER + ",m,EUR,\n" + BODY,
+    "markdown table": each_line("| {} |", HEADER + "---,---,---,---\n" + BODY).replace(",", " | "),
+    "joined files": CLEAN.replace("no\n", "no\n" + HEADER),
+    "R's write.table": (HEADER + each_line("{1},{0}", BODY)).replace(",", "\t"),
     "code fence": f"```csv\n{CLEAN}```\n",
 }
 
@@ -143,6 +147,11 @@ def test_whatever_is_skipped_is_reported(ingest):
             "a,b,c\nu,1,2\nv,3,4\nu,,\n",
             {"a": ["u", "v", "u"], "b": [1, 3, None], "c": [2, 4, None]},
         ),
+        ("a,b\nu,4\nv,6\nMean Girls,5\n", {"a": ["u", "v", "Mean Girls"], "b": [4, 6, 5]}),
+        ("1,,\n2,3,4\n5,6,7\n", {"x0": [1, 2, 5], "x1": [None, 3, 6], "x2": [None, 4, 7]}),
+        ("2024,,\na,b,c\n5,6,7\n", {"a": [5], "b": [6], "c": [7]}),
+        ("id,1,2\n7,5,6\n8,3,4\n", {"id": [7, 8], "1": [5, 3], "2": [6, 4]}),
+        ("a,b\n?,?\n1,2\n3,4\n", {"a": ["?", "1", "3"], "b": ["?", "2", "4"]}),
         ("# x,y\n1,2\n3,4\n", {"# x": [1, 3], "y": [2, 4]}),
         ("a,b\n#fff,1\n#000,2\n", {"a": ["#fff", "#000"], "b": [1, 2]}),
     ],
@@ -192,6 +201,9 @@ def test_another_encoding_is_asked_for_and_read(cells):
         (HEADER + '"Rome,1,2,yes\n' + BODY, "quote"),
         ("a,b,a\n1,2,3\n", "2 columns are named 'a'"),
         ("Rome,1,2\nOslo,3,4\n", "could be names or data"),
+        ("about 5,7,2\n4,5,6\n7,8,9\n", "could be names or data"),
+        ("a,b\n1,2\n3,4\n\n\nc,d,e\n1,2,3\n", "Rows of numbers stand above"),
+        ('{"a":1,"y":2}\n{"a":2,"y":3}\n', "JSON"),
         (gzip.compress(CLEAN.encode())[:-12], "not a whole"),
         (b"PK\x03\x04" + bytes(40), "zip archive"),
         (b"\x80\x04\x95" + bytes(40), "pickle"),
@@ -243,6 +255,17 @@ def test_an_open_decimal_mark_is_asked_for(ingest, cells):
     assert "option decimal" in ingest(content)[0].columns[0].note
     assert cells(content, decimal=",")["a"] == [1234, 56]
     assert cells(content, decimal=".")["a"] == cells(content.replace(";", ","))["a"] == [1.234, 56]
+
+
+def test_a_column_with_the_other_decimal_mark_is_no_category(ingest):
+    description, _ = ingest("a;b;c\n1.5;2,5;0.5\n2.5;3,5;0.25\n")
+    assert "row 1 has '2,5'" in description.columns[1].note
+
+
+def test_rows_that_may_shift_or_distort_a_result_are_reported(ingest):
+    assert "1 row with every cell missing" in ingest("a,y\n1,2\nNA,NA\n3,4\n")[0].warnings[0]
+    assert "'Total' in row 1" in ingest("a,y\nTotal,9\nu,4\nv,5\n")[0].warnings[0]
+    assert "names replace" in ingest(CLEAN, columns="a,b,c,d")[0].warnings[0]
 
 
 def test_a_change_far_down_a_long_file_is_noticed(ingest, cells):

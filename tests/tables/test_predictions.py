@@ -51,6 +51,12 @@ def test_refusals(run, ingest, rows, pointer, detail):
     assert raised.value.pointer == pointer
 
 
+def test_a_skipped_row_is_reported_with_the_predictions(run, ingest):
+    job = run(TABLE, data=DATA)
+    assert job.predict(ingest(TABLE)[1]).warnings is None
+    assert "after row 1" in job.predict(ingest("size,town\n1,Rome\n,\n2,Oslo\n")[1]).warnings[0]
+
+
 def test_gaps_take_the_training_means(run):
     job = run(TABLE + "2,,1,1\n", data=DATA | {"missing": "mean"})
     first, second = job.predict(rows=[{"size": None, "town": ""}, {"size": 24 / 7}]).predictions

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from dualgap import results
 from dualgap.errors import field_errors
-from dualgap.spec import JobSpec, PredictRequest, StudySpec
+from dualgap.spec import JobSpec, PenaltySpec, PredictRequest, SparseMatrix, StoredData, StudySpec
 from dualgap.spec.methods import AnySolver
 from dualgap.spec.objective import AnyLoss
 from solvers import catalogue, outcome
@@ -34,6 +34,10 @@ def where(**test):
     [
         ({"penalti": {}}, "/penalti", "Did you mean 'penalty'?"),
         ({"penalty": {"L1": 1}}, "/penalty/L1", "Did you mean 'l1'?"),
+        ({"tol": 1}, "/tol", "Did you mean 'tolerance'?"),
+        ({"l2": 1}, "/l2", "belongs inside 'penalty'"),
+        ({"target": "y"}, "/target", "belongs inside 'data'"),
+        ({"tau": 0.9}, "/tau", "belongs inside 'loss'"),
         ({"a/b~": 1}, "/a~1b~0", "Unknown field"),
         ({"loss": "logistik"}, "/loss", "Did you mean 'logistic'?"),
         ({"loss": {"type": "hubert"}}, "/loss/type", "Did you mean 'huber'?"),
@@ -108,7 +112,9 @@ def test_a_bare_string_is_short_for_its_type():
     )
 
 
-@pytest.mark.parametrize("model", [JobSpec, StudySpec, PredictRequest])
+@pytest.mark.parametrize(
+    "model", [JobSpec, StudySpec, PredictRequest, StoredData, SparseMatrix, PenaltySpec]
+)
 def test_examples_meet_the_schema_and_survive_a_round_trip(model):
     schema = model.model_json_schema()
     for example in schema["examples"]:
@@ -117,7 +123,7 @@ def test_examples_meet_the_schema_and_survive_a_round_trip(model):
         assert jsonschema_rs.is_valid(schema, request.model_dump(mode="json"))
         assert model.model_validate_json(request.model_dump_json()) == request
         assert not jsonschema_rs.is_valid(schema, example | {"unknown": 1})
-    for part in [schema, *schema["$defs"].values()]:
+    for part in [schema, *schema.get("$defs", {}).values()]:
         assert all(
             "description" in field or name == "type" for name, field in part["properties"].items()
         )
