@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from dualgap.spec.base import examples
+
 # Not imported from the core: a client's working folder may have a `solvers` of its own.
 Status = Literal[
     "optimal",
@@ -32,11 +34,13 @@ class TracePoint(Reply):
     """The state of a solver after one iteration."""
 
     iteration: int
+    """0 is the start. For a method that samples rows, an iteration is one pass."""
     seconds: float
     """Time since the solve began."""
     passes: float
     """Work so far, in passes over the data."""
     objective: float | None = None
+    """The objective of the best feasible point so far."""
     lower_bound: float | None = None
     """A dual value: the optimum is not below it."""
     gap: float | None = None
@@ -71,6 +75,7 @@ class ResultSummary(Reply):
     solver: str
     """The method that ran."""
     iterations: int = 0
+    """Steps taken, or passes for a method that samples rows."""
     seconds: float = 0.0
     """From data in memory to certified answer, with every conversion counted."""
     rows: int | None = None
@@ -78,6 +83,7 @@ class ResultSummary(Reply):
     oracle_calls: dict[str, int] = {}
     """Evaluations of the function, gradient, Hessian and projection."""
     warnings: list[str] = []
+    """What was skipped or assumed, in reading the data or in solving."""
     analysis: dict[str, int | float | None] | None = None
     """A named method's constants, predicted iterations and estimation bound, where known."""
     gradient_norm: float | None = None
@@ -102,15 +108,19 @@ class Failure(Reply):
     """Why work ended without a result."""
 
     code: str
+    """A fixed word for the cause, such as `memory_limit`."""
     message: str
+    """The cause, as a sentence."""
 
 
 class Lifecycle(Reply):
     id: str
     state: State
+    """`finished` says that the solver stopped, and the result's `status` says why."""
     done: bool
     """True once the state is final: finished, failed or cancelled."""
     error: Failure | None = None
+    """Why it failed, if it did."""
     created_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None
@@ -126,7 +136,30 @@ class Attempted(Lifecycle):
 class Job(Attempted):
     """A job, and its result once there is one."""
 
+    model_config = examples(
+        {
+            "id": "054327286045169a78e42b1f",
+            "state": "finished",
+            "done": True,
+            "attempts": 1,
+            "created_at": "2027-01-04T10:00:00Z",
+            "result": {
+                "status": "optimal",
+                "message": "The gap to the optimum is proved to be within the tolerance.",
+                "objective": 0.5,
+                "lower_bound": 0.5,
+                "gap": 0.0,
+                "coefficients": [1.0],
+                "intercept": 0.5,
+                "features": ["dose"],
+                "solver": "newton",
+                "iterations": 1,
+            },
+        }
+    )
+
     result: Result | None = None
+    """Null until the solver stops."""
 
 
 class JobSummary(Attempted):
@@ -145,6 +178,10 @@ class JobList(Reply):
 
 class Predictions(Reply):
     """One prediction per row, in the rows' order."""
+
+    model_config = examples(
+        {"predictions": ["yes"], "probabilities": [[0.2, 0.8]], "classes": ["no", "yes"]}
+    )
 
     predictions: list[float] | list[Label]
     """Labels for a classifier, exp(z) for poisson and gamma, and z otherwise."""
@@ -170,6 +207,7 @@ class Column(Reply):
     level_count: int | None = None
     """How many different values a column has, unless it holds numbers."""
     minimum: float | None = None
+    """Of a column of numbers, like `maximum` and `mean`."""
     maximum: float | None = None
     mean: float | None = None
     note: str | None = None
@@ -181,7 +219,9 @@ class DatasetDescription(Reply):
 
     name: str
     format: str
+    """The format in which it was read."""
     rows: int
+    """Rows of data, without titles, totals and empty rows."""
     columns: list[Column]
     """A table's columns. For an npz or LIBSVM file, the target and at most 1,000 features."""
     column_count: int
@@ -189,6 +229,7 @@ class DatasetDescription(Reply):
     target: str | None = None
     """The target of a job that names none."""
     sparse: bool = False
+    """Whether the features are stored as a sparse matrix."""
     warnings: list[str] = []
     """What was skipped or assumed in reading the file."""
 
@@ -264,6 +305,10 @@ class StudyList(Reply):
 
 class FieldError(Reply):
     """One fault in a request."""
+
+    model_config = examples(
+        {"pointer": "/loss", "detail": "Unknown loss 'logistik'. Did you mean 'logistic'?"}
+    )
 
     pointer: str
     """A JSON pointer to the field; empty for the request as a whole."""

@@ -25,14 +25,20 @@ def resolve_terms(
     """Also decides which first levels are held at 0, which shifts the core's indices."""
     penalty = _penalty(spec.penalty, encoding)
     constraints = []
+    everything = np.arange(encoding.width if spec.constraints else 0)  # shared, to spare memory
     for index, constraint in enumerate(spec.constraints):
         pointer = f"/constraints/{index}"
         if spec.loss.type == "multinomial" and constraint.type not in _FOR_MULTINOMIAL:
             detail = f"With multinomial, the constraints are {listing(_FOR_MULTINOMIAL)}."
             raise InvalidInput(pointer, f"{detail} {quoted(constraint.type)} is not one of them.")
-        if constraint.on is None and index:  # each of these holds an index per feature
+        if constraint.on is None and index:  # the core holds an index per feature for each
             enforce(limits, "max_model_entries", encoding.width * index, "bound features", pointer)
-        constraints.append(_constraint(constraint, encoding, limits, pointer))
+        on = everything
+        if constraint.on is not None:
+            on = _features(constraint.on, encoding, f"{pointer}/on", set())
+        if constraint.type == "monotone" and spec.dataset_id:
+            _refuse_lone_column(constraint, encoding, f"{pointer}/on")
+        constraints.append(_constraint(constraint, on, encoding, limits, pointer))
     if encoding.levels and spec.intercept and spec.model.type == "linear":
         encoding = replace(encoding, held=_untouched(encoding, penalty, constraints))
     penalty = replace(
@@ -112,11 +118,9 @@ def _penalty(spec: PenaltySpec, encoding: Encoding) -> Penalty:
     return Penalty(spec.l1, spec.l2, spec.group, groups if spec.group > 0 else (), factors)
 
 
-def _constraint(spec: Any, encoding: Encoding, limits: Limits, pointer: str) -> Constraint:
-    if spec.on is None:
-        on = np.arange(encoding.width)
-    else:
-        on = _features(spec.on, encoding, f"{pointer}/on", set())
+def _constraint(
+    spec: Any, on: Indices, encoding: Encoding, limits: Limits, pointer: str
+) -> Constraint:
     match spec:
         case specs.Box():
             return _box(spec, on, encoding, pointer)
@@ -151,6 +155,18 @@ def _box(spec: specs.Box, on: Indices, encoding: Encoding, pointer: str) -> Cons
         feature = quoted(encoding.features[on[np.argmax(crossed)]])
         raise InvalidInput(f"{pointer}/lower", f"lower is above upper for feature {feature}.")
     return Constraint(spec.type, on, lower=lower, upper=upper)
+
+
+def _refuse_lone_column(spec: specs.Monotone, encoding: Encoding, pointer: str) -> None:
+    """Bands such as 1 to 6 are read as one number, whose one coefficient is always in order."""
+    if spec.on and len(spec.on) == 1 and isinstance(name := spec.on[0], str):
+        position = encoding.columns.find(name)
+        if position is not None and position not in encoding.levels:
+            raise InvalidInput(
+                pointer,
+                f"{quoted(name)} has one coefficient, so there is nothing to order. Name it in "
+                "categorical to order its levels, or use nonnegative or box to fix its sign.",
+            )
 
 
 def _ordered(spec: specs.Monotone, on: Indices, encoding: Encoding, pointer: str) -> Indices:

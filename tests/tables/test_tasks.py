@@ -105,6 +105,7 @@ def test_inline_refusals(loss, data, spec, pointer, detail):
         ),
         ({}, on("nonnegative", "town=Olso"), "/constraints/0/on/0", "'town=Oslo'"),
         ({}, on("monotone", "town"), "/constraints/0/on", "List them in order"),
+        ({"features": ["band"]}, on("monotone", "band"), "/constraints/0/on", "nothing to order"),
         ({}, {"constraints": ["monotone"]}, "/constraints/0/on", "List them in order"),
         (
             {"features": ["town", "band"], "categorical": ["band"]},
@@ -308,6 +309,17 @@ def test_a_start_is_matched_by_name_and_keeps_its_predictions(run):
     expected = [known["town=Oslo"] - base, known["town=Rome"] - base, 0, known["size"]]
     assert start.coefficients == approx(expected)
     assert start.intercept == approx(first.result.intercept + base)
+
+
+def test_an_array_of_weights_counts_only_when_named(run, ingest):
+    buffer = io.BytesIO()
+    np.savez(buffer, X=[[1], [1]], y=[0, 4], weights=[1, 3])
+    _, table = ingest(buffer.getvalue(), "a.npz")
+    unnamed = run(table, intercept=False).result
+    named = run(table, data={"weights": "weights"}, intercept=False).result
+    assert (unnamed.coefficients, named.coefficients) == (approx([2]), approx([3]))
+    assert "'weights' is unused" in unnamed.warnings[0]
+    assert not named.warnings
 
 
 def test_a_stray_word_is_refused_until_it_is_dealt_with(run, ingest):
