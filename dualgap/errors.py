@@ -73,13 +73,18 @@ def listing(values: Sequence[object]) -> str:
     return shown if len(values) <= _LISTED else f"{shown} and {len(values) - _LISTED:,} more"
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` misspells or abbreviates."""
+    by_lower = {option.lower(): option for option in islice(known, _SEARCHED)}
+    typed = name[:100].lower()
+    close = get_close_matches(typed, by_lower, n=1)
+    close = close or [each for each in by_lower if len(typed) > 2 and each.startswith(typed)]
+    return by_lower[close[0]] if close else None
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and offer the nearest one."""
     names = list(known)
-    by_lower = {option.lower(): option for option in islice(names, _SEARCHED)}
-    typed = name[:100].lower()
-    nearest = get_close_matches(typed, by_lower, n=1)
-    nearest = nearest or [each for each in by_lower if len(typed) > 2 and each.startswith(typed)]
-    if nearest:
-        return f"Unknown {kind} {quoted(name)}. Did you mean {quoted(by_lower[nearest[0]])}?"
+    if near := nearest(name, names):
+        return f"Unknown {kind} {quoted(name)}. Did you mean {quoted(near)}?"
     return f"Unknown {kind} {quoted(name)}. Choose from {listing(names)}."

@@ -42,6 +42,7 @@ def column_means(
     positions = [j for j in range(len(names)) if j not in skipped]
     X = _numbers(table, Names([names[j] for j in positions]) if skipped else names, rows, None)
     weights = np.ones(X.shape[0]) if weights is None else weights / weights.max()
+    weights /= weights.sum()  # so that no sum overflows
     totals, present = np.zeros(X.shape[1]), np.zeros(X.shape[1])
     if sparse.issparse(X):
         gaps = sparse.csr_array((np.isnan(X.data), X.indices, X.indptr), X.shape)

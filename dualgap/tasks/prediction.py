@@ -1,13 +1,15 @@
 """Predictions from what is kept of a job, with no need of its training data."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from dualgap.datasets.table import Column, Names, Table, coded_column, plain, tidy
-from dualgap.errors import InvalidInput, enforce, listing, quoted
+from dualgap.errors import InvalidInput, enforce, listing, nearest, quoted
 from dualgap.results import Predictions
 from dualgap.settings import Limits
 from dualgap.spec import PredictRequest
@@ -100,6 +102,7 @@ def _table(
 
 def _records(request: PredictRequest, records: list[dict[str, Any]], encoding: Encoding) -> Table:
     keys = Names(list(dict.fromkeys(key for record in records for key in record)))
+    _require_columns(encoding.columns, keys.find, keys, "/rows")
     offsets = [name for name in (request.offset, request.exposure) if isinstance(name, str)]
     columns = {}
     for position, name in enumerate([*encoding.columns, *encoding.offsets.values(), *offsets]):
@@ -169,14 +172,22 @@ def _with_training_names(table: Table, encoding: Encoding) -> Table:
     return table
 
 
+def _require_columns(
+    needed: Names, find: Callable[[str], object], present: Iterable[str], pointer: str
+) -> None:
+    absent = list(islice((name for name in needed if find(name) is None), 1_000))
+    if absent:
+        detail = f"The job needs {listing(absent)}: no such column is in this data."
+        if near := nearest(absent[0], (name for name in present if needed.find(name) is None)):
+            detail += f" If {quoted(near)} is {quoted(absent[0])}, rename it."
+        raise InvalidInput(pointer, detail)
+
+
 def _encoded(table: Table, encoding: Encoding, pointer: str) -> Any:
     names = encoding.columns
     if names != table.matrix_names:
-        found = [table.find(name) for name in names]
-        if absent := [name for name, own in zip(names, found, strict=True) if own is None]:
-            detail = f"The job needs {listing(absent)}: no such column is in this data."
-            raise InvalidInput(pointer, detail)
-        names = Names([str(name) for name in found])
+        _require_columns(names, table.find, table.columns, pointer)
+        names = Names([str(table.find(name)) for name in names])
     suspects = {*table.columns, *(table.matrix_names[slot] for slot in table.incomplete)}
     positions = {names.find(name) for name in suspects} | encoding.levels.keys()
     for position in sorted(position for position in positions if position is not None):

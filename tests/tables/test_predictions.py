@@ -41,6 +41,8 @@ def test_every_form_of_rows_gives_the_same_predictions(run, ingest):
         ([{"size": "big", "town": "Rome"}], "/rows/0", "must be a number"),
         ("size,town\n1,Rome\n2,Bern\n", "/dataset", "'town' is 'Bern' in row 2"),
         ("size,town\n1,Rome\n2,Oslo\noops,Oslo\n", "/dataset", "row 3 has 'oops'"),
+        ("sizes,town\n1,Rome\n", "/dataset", "If 'sizes' is 'size', rename it"),
+        ([{"size": 1, "towm": "Rome"}], "/rows", "If 'towm' is 'town'"),
         ("width,town\n1,Rome\n", "/dataset", "needs 'size'"),
     ],
 )
