@@ -57,9 +57,9 @@ def stored_source(data: StoredData, table: Table, fold_column: str | None) -> So
         table.require(name, f"/data/categorical/{index}")
         for index, name in enumerate(data.categorical)
     }
-    for role in _ROLES[1:] if table.is_array else ():
-        if role in table.columns and role not in {each.column.name for each in roles.values()}:
-            source.warnings.append(f"The file's array {role!r} is unused; data.{role} can name it.")
+    for name in _ROLES[1:] if table.is_array else ():
+        if name in table.columns and name not in {role.column.name for role in roles.values()}:
+            source.warnings.append(f"The file's array {name!r} is unused; data.{name} can name it.")
     special = _special_features(source, categorical)
     # A target may well be dates, or have few rows per class.
     doubted = [] if roles["target"].column.kind in ("date", "text") else [roles["target"]]
