@@ -2,6 +2,7 @@
 
 import io
 import math
+from sys import float_info
 from typing import Any
 
 import orjson
@@ -38,14 +39,17 @@ def draw(store: Store, owner: str, job_id: str, across: str) -> bytes:
 def curves(
     points: list[Point], across: str, final_bound: float | None = None
 ) -> dict[str, list[tuple[float, float]]]:
-    """Each line's points, less those that a log scale has no place for."""
+    """A log scale has no 0, so a smaller difference is drawn at the objective's rounding error."""
     # No loss or penalty is negative, so 0 is a lower bound where no other is known.
     best = max([final_bound or 0, *(point["lower_bound"] or 0 for point in points)])
-    points = [{**point, "excess": (point["objective"] or 0) - best} for point in points]
-    lines = {
-        name: [(point[across], point[name]) for point in points if (point[name] or 0) > 0]
-        for name in _LINES
-    }
+    lines: dict[str, list[tuple[float, float]]] = {name: [] for name in _LINES}
+    for point in points:
+        if (objective := point["objective"]) is None:
+            continue
+        heights = {"gap": point["gap"], "excess": objective - best, "bound": point["bound"]}
+        for name, height in heights.items():
+            if height is not None and (height := max(height, float_info.epsilon * objective)) > 0:
+                lines[name].append((point[across], height))
     return {name: line for name, line in lines.items() if line}
 
 
