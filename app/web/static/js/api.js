@@ -35,10 +35,11 @@ function send(method, path, { body, headers, signal, onProgress, type = "json" }
 }
 
 export async function call(method, path, options = {}) {
+  const sent = keyHeader().Authorization;
   const { status, response } = await send(method, path, options);
   if (status < 400) return response;
   if (status !== 401) throw new ApiError(status, response);
-  await askForKey();
+  if (sent === keyHeader().Authorization) await askForKey(); // or one was given meanwhile
   return call(method, path, options);
 }
 

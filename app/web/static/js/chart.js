@@ -30,6 +30,7 @@ function dataset(line, index, x, y) {
     .filter(([across, up]) => across != null && up != null)
     .map(([across, up, said = up]) => ({ x: placed(across, x), y: placed(up, y), across, said }))
     .filter((point) => Number.isFinite(point.x + point.y));
+  const isDotted = line.dots && data.length <= DOTTED_POINTS;
   const ink = colour(line.colour ?? `series-${index % COLOURS}`);
   return {
     data,
@@ -39,7 +40,7 @@ function dataset(line, index, x, y) {
     fill: line.band === "top" && "+1",
     borderWidth: line.band ? 0 : line.label ? 2 : 1,
     borderDash: line.dashed ? [6, 4] : [],
-    pointRadius: (line.dots && data.length <= DOTTED_POINTS) || data.length === 1 ? 2.5 : 0,
+    pointRadius: isDotted || data.length === 1 ? 2 : 0,
   };
 }
 
@@ -53,7 +54,9 @@ const marker = {
     ctx.setLineDash([3, 3]);
     at.forEach(([value, label], index) => {
       const x = scales.x.getPixelForValue(value);
-      const isLeft = x > (chartArea.left + chartArea.right) / 2;
+      const room = ctx.measureText(label).width + 8;
+      // Two labels point away from each other, where the chart's edges allow.
+      const isLeft = index % 2 ? x - room > chartArea.left : x + room > chartArea.right;
       ctx.stroke(new Path2D(`M${x} ${chartArea.top}V${chartArea.bottom}`));
       ctx.textAlign = isLeft ? "right" : "left";
       ctx.fillText(label, x + (isLeft ? -5 : 5), chartArea.top + 14 + 16 * index);

@@ -32,6 +32,8 @@ async function showFile(id, signal) {
 
 /** The layout, and the function that fills the view. */
 function choose(section, id, signal) {
+  // A link from a study that is beside the form leads to one of its own jobs.
+  if (id && document.body.dataset.layout === "beside") panel.made.add(id);
   const result = panel.made.has(id) ? "beside" : "alone";
   if (section === "jobs" && id) return [result, () => showJob(view, id, signal)];
   if (section === "studies" && id) return [result, () => showStudy(view, id, signal)];

@@ -24,11 +24,14 @@ export function repeated(pointer, noun, makeItem) {
       row.firstChild.dataset.pointer = `/${index}`;
       row.ariaLabel = `${noun} ${index + 1}`;
     });
-    rows.dispatchEvent(new Event("change", { bubbles: true }));
   }
 
   function add() {
-    const remove = () => (row.remove(), renumber(), adder.focus());
+    function remove() {
+      row.remove();
+      renumber();
+      adder.focus();
+    }
     const cross = button("×", remove, { class: "remove", "aria-label": `Remove this ${noun}` });
     const row = h("div", { class: "row", role: "group" }, makeItem(), cross);
     rows.append(row);
@@ -52,11 +55,13 @@ export function picker(pointer, label, { placeholder, help, value = (names) => n
     names = [...new Set(chosen)];
     control.placeholder = names.length ? "Add another" : placeholder;
     fill(chips, names.map(chip));
-    chips.dispatchEvent(new Event("change", { bubbles: true }));
   }
 
   function chip(name) {
-    const remove = () => (write(names.filter((other) => other !== name)), control.focus());
+    function remove() {
+      write(names.filter((other) => other !== name));
+      control.focus();
+    }
     return h(
       "li",
       {},
@@ -66,14 +71,16 @@ export function picker(pointer, label, { placeholder, help, value = (names) => n
   }
 
   function take() {
-    const typed = control.value.trim();
+    const name = control.value.trim();
     control.value = "";
-    if (typed) write([...names, typed]);
+    if (name) write([...names, name]);
   }
 
   control.addEventListener("change", take);
   control.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && control.value) (event.preventDefault(), take());
+    if (event.key !== "Enter" || !control.value) return;
+    event.preventDefault();
+    take();
   });
   const read = () => (names.length ? value(names) : undefined);
   return register(labelled(label, control, help, chips), pointer, { read, write });

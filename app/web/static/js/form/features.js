@@ -26,7 +26,10 @@ export function featuresField(dataset, roles) {
   }
 
   function row(column, role) {
-    const change = (event) => ((column.isUsed = event.target.checked), summarise());
+    function change() {
+      column.isUsed = box.checked;
+      summarise();
+    }
     const box = h("input", { type: "checkbox", checked: column.isUsed && !role, change });
     box.disabled = Boolean(role);
     const name = h("label", { class: "check" }, box, h("span", {}, column.name));
@@ -74,7 +77,6 @@ export function featuresField(dataset, roles) {
   const setAll = (isUsed) => () => {
     for (const column of matching()) column.isUsed = isUsed && !column.note;
     refresh();
-    list.dispatchEvent(new Event("change", { bubbles: true }));
   };
 
   function read() {

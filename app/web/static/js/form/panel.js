@@ -15,7 +15,10 @@ export function createPanel(node, go) {
   const refusals = h("div", { class: "refusals" });
   const solve = h("button", { class: "primary" }, "Solve");
   const curl = button("curl call", () => showCurl(curlCall(requestOf(form))));
-  const source = createSource((dataset) => (use(dataset), go(`#/files/${dataset.id}`)));
+  const source = createSource((dataset) => {
+    use(dataset);
+    go(`#/files/${dataset.id}`);
+  });
   const panel = { dataset: null, made: new Set(), form, use };
 
   function use(dataset) {

@@ -77,11 +77,11 @@ export function problemFields(dataset) {
 /** Keep the loss if it can take this target, and otherwise choose the usual one. */
 function chooseLoss(control, { type, level_count: levels }) {
   const usual = type !== "category" ? "squared" : levels > 2 ? "multinomial" : "logistic";
-  const fits =
-    usual === "multinomial"
-      ? false
-      : CLASSIFIERS.includes(control.value) === (usual === "logistic");
-  if (fits) return;
+  const able = {
+    squared: !CLASSIFIERS.includes(control.value),
+    logistic: CLASSIFIERS.includes(control.value),
+  };
+  if (able[usual]) return;
   control.value = usual;
   control.dispatchEvent(new Event("change", { bubbles: true }));
 }
@@ -113,7 +113,10 @@ function runFields(solver) {
   );
   const penalties = ["l1", "l2", "group"].map((name) => [name, name]);
   const folds = input("/folds", "Folds", { value: 5 });
-  controlOf(folds).addEventListener("change", ({ target }) => (target.value ||= 5));
+  controlOf(folds).addEventListener(
+    "change",
+    ({ target }) => (target.value = target.value.trim() || 5),
+  );
   const path = group(
     select("/path/penalty", "Vary", penalties, { short: true }),
     input("/path/count", "Values", { placeholder: "50" }),

@@ -20,7 +20,12 @@ function shortened(job) {
 /** `prefix` turns a pointer into this request into a pointer of the form. */
 export function requestOf(form) {
   const { job, ...study } = readFields(form);
-  const caption = `${job.data.target}, ${job.loss.type} loss`;
+  const kind = study.compare
+    ? "comparison"
+    : study.folds
+      ? "cross-validation"
+      : study.path && "path";
+  const caption = [job.data.target, `${job.loss.type} loss`, kind].filter(Boolean).join(", ");
   return study.path || study.compare
     ? { route: "studies", body: { job: shortened(job), ...study }, prefix: "", caption }
     : { route: "jobs", body: shortened(job), prefix: "/job", caption };

@@ -74,7 +74,11 @@ export function showList(view, section, signal) {
   const [body, trouble] = [h("section", { class: "card list" }), h("div")];
   let [cursors, page, timer, asked] = [[], null, null, 0];
 
-  const turn = (change) => attempt(trouble, () => (change(), load()));
+  const turn = (change) =>
+    attempt(trouble, () => {
+      change();
+      return load();
+    });
   const newer = button(
     "Newer",
     turn(() => cursors.pop()),

@@ -17,7 +17,7 @@ export function choices({ best, one_se: simplest, job }) {
       "p",
       {},
       ["A penalty of ", strong(best), " predicts held-out rows best. ", others],
-      job && h("a", { href: `#/jobs/${job}` }, "Open the best one's fit on all rows"),
+      job && h("a", { href: `#/jobs/${job}`, class: "whole" }, "Open the best fit"),
     ),
     figures([
       ["Best penalty", number(best.value)],
@@ -47,7 +47,7 @@ export function validationCard(points, { best, one_se: simplest }, signal) {
   const marks = best
     ? [
         [best.value, "best"],
-        [simplest.value, "one standard error"],
+        [simplest.value, "one s.e."],
       ]
     : [];
   const chart = lineChart("Validation and training loss at each penalty", signal);
