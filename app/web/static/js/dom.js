@@ -42,15 +42,22 @@ export const card = (title, actions, ...body) =>
     body,
   );
 
-/** `columns` are `[title, class]`, and each row's first cell is its header. */
-export function table(label, columns, rows) {
-  const cell = (content, index) =>
-    h(index ? "td" : "th", { class: columns[index][1], scope: !index && "row" }, content);
-  const titles = columns.map(([title, kind]) => h("th", { class: kind, scope: "col" }, title));
+/**
+ * `columns` are `[title, class]`, and each row's first cell is its header. On a narrow screen, a
+ * table of the kind "records" wraps each row and does not scroll.
+ */
+export function table(label, columns, rows, kind = "") {
+  function cell(content, index) {
+    const [title, style] = columns[index];
+    const attributes = { class: style, scope: !index && "row" };
+    if (kind === "records" && typeof title === "string") attributes["data-title"] = title;
+    return h(index ? "td" : "th", attributes, content);
+  }
+  const titles = columns.map(([title, style]) => h("th", { class: style, scope: "col" }, title));
   const body = rows.map((row) => h("tr", {}, row.map(cell)));
   return h(
     "div",
-    { class: "table", tabindex: 0, role: "group", "aria-label": label },
+    { class: `table ${kind}`, tabindex: 0, role: "group", "aria-label": label },
     h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, body)),
   );
 }

@@ -58,7 +58,8 @@ async function route(event) {
     const shown = show();
     // After an upload the next step is in the form, so the focus stays there.
     if (event?.type !== "load" && layout !== "columns") view.querySelector("h1")?.focus();
-    if (layout === "beside" || layout === "alone") view.scrollIntoView();
+    if (layout === "beside") view.scrollIntoView();
+    else scrollTo(0, 0);
     await shown;
   } catch (error) {
     if (signal.aborted) return;

@@ -35,7 +35,7 @@ export function showColumns(view, dataset) {
       null,
       dataset.columns.some((column) => column.note) &&
         hint("A column marked in amber is left out, unless you tick it under Features."),
-      table("Columns", COLUMNS, rows),
+      table("Columns", COLUMNS, rows, "records"),
       dataset.column_count > rows.length && hint(`The first ${whole(rows.length)} are shown.`),
     ),
   );

@@ -55,5 +55,9 @@ export async function comparison(study, signal) {
     number(traces[index].at(-1)?.passes, 3),
     duration(point.seconds),
   ]);
-  return [summary(study), convergence.node, card("Solvers", null, table("Solvers", COLUMNS, rows))];
+  return [
+    summary(study),
+    convergence.node,
+    card("Solvers", null, table("Solvers", COLUMNS, rows, "records")),
+  ];
 }

@@ -111,7 +111,7 @@ export function showList(view, section, signal) {
       `No ${section} here. `,
       h("a", { href: "#/" }, "Solve something"),
     );
-    fill(body, rows.length ? table(title, columns, rows) : nothing);
+    fill(body, rows.length ? table(title, columns, rows, "records") : nothing);
     [...body.querySelectorAll("a")].find((each) => each.href === focused)?.focus();
     [newer.disabled, older.disabled] = [cursors.length === 0, !page.next];
   }

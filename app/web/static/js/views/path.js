@@ -52,7 +52,7 @@ function pathCards({ id, result }, fits, signal) {
       ...(rank < COLOURS ? { label } : { colour: "faint" }),
       points: values.map((w, at) => [fits[at].value, scale.value === "own" ? w / largest : w, w]),
     }));
-    chart.draw(lines, PENALTY_AXIS, {}, [[fits[slider.value].value, "shown below"]]);
+    chart.draw(lines, PENALTY_AXIS, {}, [[fits[slider.value].value, "shown"]]);
   }
 
   function choose() {
