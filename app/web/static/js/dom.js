@@ -12,7 +12,8 @@ export function h(tag, attributes = {}, ...children) {
 
 /** Replace a node's children. Lists are flattened, and null and false are left out. */
 export function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  node.replaceChildren();
+  for (const child of children.flat(Infinity)) if (child || child === 0) node.append(child);
   return node;
 }
 

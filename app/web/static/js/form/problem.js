@@ -1,6 +1,6 @@
 // The fields of a job on one dataset. Their pointers are those of a study, which holds the job.
 
-import { h, hint } from "../dom.js";
+import { fill, h, hint, options } from "../dom.js";
 import { CLASSIFIERS, CONSTRAINTS, LOSSES, MODELS, SOLVERS } from "./choices.js";
 import { checklist, picker, repeated, typed } from "./composites.js";
 import { featuresField } from "./features.js";
@@ -11,6 +11,7 @@ const MISSING = [
   ["drop", "Drop the row"],
   ["mean", "Use the mean"],
 ];
+const NONE = [["", "none"]];
 const RUNS = {
   fit: "One fit",
   path: "Penalty path",
@@ -20,11 +21,12 @@ const RUNS = {
 
 export function problemFields(dataset) {
   const names = dataset.columns.map(({ name }) => [name, name]);
-  const roles = { target: select("/job/data/target", "Target", names, { short: true }) };
-  for (const role of ["Weights", "Offset", "Exposure"]) {
-    const key = role.toLowerCase();
-    roles[key] = select(`/job/data/${key}`, role, [["", "none"], ...names], { short: true });
-  }
+  const roles = {
+    target: select("/job/data/target", "Target", names, { short: true }),
+    weights: select("/job/data/weights", "Weights", NONE, { short: true }),
+    offset: select("/job/data/offset", "Offset", NONE, { short: true }),
+    exposure: select("/job/data/exposure", "Exposure", NONE, { short: true }),
+  };
   const features = featuresField(
     dataset,
     () => new Map(Object.entries(roles).map(([role, field]) => [controlOf(field).value, role])),
@@ -54,35 +56,38 @@ export function problemFields(dataset) {
       "Constraints",
       repeated("/job/constraints", "constraint", () => typed("", "Kind", CONSTRAINTS)),
     ),
-    step(
-      "Run",
-      runFields(solver),
-      folded(
-        "More options",
-        solver,
-        typed("/job/model", "Model", MODELS),
-        input("/job/tolerance", "Tolerance", { placeholder: "1e-6" }),
-        input("/job/time_limit", "Time limit (s)", { placeholder: "none" }),
-        input("/job/max_iterations", "Most iterations", { placeholder: "automatic" }),
-        input("/job/seed", "Seed", { placeholder: "0" }),
-        roles.weights,
-        roles.offset,
-        roles.exposure,
-        checkbox("/job/intercept", "Fit an intercept", true),
-      ),
-    ),
+    step("Run", runFields(solver), moreOptions(solver, roles, names)),
   ];
 }
 
-/** Keep the loss if it can take this target, and otherwise choose the usual one. */
+function moreOptions(solver, { weights, offset, exposure }, names) {
+  const node = folded(
+    "More options",
+    solver,
+    typed("/job/model", "Model", MODELS),
+    input("/job/tolerance", "Tolerance", { placeholder: "1e-6" }),
+    input("/job/time_limit", "Time limit (s)", { placeholder: "none" }),
+    input("/job/max_iterations", "Most iterations", { placeholder: "automatic" }),
+    input("/job/seed", "Seed", { placeholder: "0" }),
+    [weights, offset, exposure],
+    checkbox("/job/intercept", "Fit an intercept", true),
+  );
+  // For a table of many thousand columns, these menus are slow to make.
+  function listColumns() {
+    for (const role of [weights, offset, exposure])
+      fill(controlOf(role), options([...NONE, ...names]));
+  }
+  node.addEventListener("toggle", listColumns, { once: true });
+  return node;
+}
+
+/** Keep the loss if it suits this target, and otherwise choose the usual one. */
 function chooseLoss(control, { type, level_count: levels }) {
-  const usual = type !== "category" ? "squared" : levels > 2 ? "multinomial" : "logistic";
-  const able = {
-    squared: !CLASSIFIERS.includes(control.value),
-    logistic: CLASSIFIERS.includes(control.value),
-  };
-  if (able[usual]) return;
-  control.value = usual;
+  const hasClasses = type === "category";
+  if (hasClasses && levels > 2) control.value = "multinomial";
+  else if (hasClasses !== CLASSIFIERS.includes(control.value))
+    control.value = hasClasses ? "logistic" : "squared";
+  else return;
   control.dispatchEvent(new Event("change", { bubbles: true }));
 }
 

@@ -46,10 +46,9 @@ export function createSource(onUploaded) {
     const size = dataset && [counted(dataset.rows, "row"), counted(dataset.column_count, "column")];
     fill(
       words,
+      dataset && h("span", { class: "replace" }, "Replace"),
       h("strong", {}, dataset?.name ?? "Drop a file, or choose one"),
-      size
-        ? `${size.join(", ")}. Drop another to replace it.`
-        : "CSV, Excel, Parquet, npz or LIBSVM",
+      size ? size.join(", ") : "CSV, Excel, Parquet, npz or LIBSVM",
     );
   }
 

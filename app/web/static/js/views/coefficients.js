@@ -38,7 +38,8 @@ function summary(fit, { features, classes }, used) {
   return hint(
     `${count} ${used === 1 ? "is" : "are"} not zero. `,
     classes && !isMatrix(fit) && `A positive coefficient favours “${classes[1]}”. `,
-    features.length > SHOWN_ROWS && `The ${SHOWN_ROWS} largest are shown. `,
+    features.length > SHOWN_ROWS &&
+      (used > SHOWN_ROWS ? `The ${SHOWN_ROWS} largest are shown. ` : "The zeros are not shown. "),
     isMatrix(fit) &&
       classes.length > SHOWN_CLASSES &&
       `The download has all ${classes.length} classes.`,
@@ -47,8 +48,11 @@ function summary(fit, { features, classes }, used) {
 
 export function coefficientTable(fit, result) {
   const sizes = fit.coefficients.map(size);
-  const order = [...sizes.keys()];
-  if (order.length > SHOWN_ROWS) order.sort((a, b) => sizes[b] - sizes[a]).splice(SHOWN_ROWS);
+  const used = [...sizes.keys()].filter((index) => sizes[index] > 0);
+  const isLong = sizes.length > SHOWN_ROWS;
+  const order = isLong
+    ? used.toSorted((a, b) => sizes[b] - sizes[a]).slice(0, SHOWN_ROWS)
+    : [...sizes.keys()];
   const cells = (value) =>
     listOf(value)
       .slice(0, SHOWN_CLASSES)
@@ -67,7 +71,7 @@ export function coefficientTable(fit, result) {
   });
   if (fit.intercept != null) rows.unshift(row("(intercept)", fit.intercept));
   return [
-    summary(fit, result, sizes.filter(Boolean).length),
+    summary(fit, result, used.length),
     table("Coefficients", [["Feature", "name"], ...columns], rows),
   ];
 }
