@@ -52,7 +52,7 @@ export function picker(pointer, label, { placeholder, help, value = (names) => n
   const chips = h("ul", { class: "chips" });
 
   function write(chosen) {
-    names = [...new Set(chosen)];
+    names = chosen;
     control.placeholder = names.length ? "Add another" : placeholder;
     fill(chips, names.map(chip));
   }
@@ -70,19 +70,21 @@ export function picker(pointer, label, { placeholder, help, value = (names) => n
     );
   }
 
+  const withTyped = () => [...new Set([...names, control.value.trim()])].filter(Boolean);
+
   function take() {
-    const name = control.value.trim();
+    write(withTyped());
     control.value = "";
-    if (name) write([...names, name]);
   }
 
-  control.addEventListener("change", take);
+  // Not on leaving the field: a new chip would move whatever is being clicked.
+  control.addEventListener("change", () => control.matches(":focus") && take());
   control.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || !control.value) return;
     event.preventDefault();
     take();
   });
-  const read = () => (names.length ? value(names) : undefined);
+  const read = () => (withTyped().length ? value(withTyped()) : undefined);
   return register(labelled(label, control, help, chips), pointer, { read, write });
 }
 

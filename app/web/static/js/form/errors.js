@@ -22,9 +22,9 @@ export function showErrors(root, errors, otherwise) {
   for (const { pointer, detail } of errors) {
     const field = fieldFor(root, pointer);
     const message = h("p", { class: "error", role: "alert", id: newId() }, detail);
-    (field ?? otherwise).append(message);
-    message.closest("details")?.setAttribute("open", "");
     const control = field && controlOf(field);
+    (control?.closest(".field") ?? field ?? otherwise).append(message);
+    (control ?? message).closest("details")?.setAttribute("open", "");
     control?.setAttribute("aria-invalid", "true");
     control?.setAttribute("aria-errormessage", message.id);
   }
