@@ -22,8 +22,12 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#e4e7ec",
 }
 _LINES = {
-    "gap": {"label": "proved gap", "color": "#2457d6", "linewidth": 2},
-    "excess": {"label": "objective above the best lower bound", "color": "#0e8a6a"},
+    "gap": {"label": "proved gap", "color": "#2457d6", "zorder": 3},
+    "excess": {
+        "label": "objective above the best lower bound",
+        "color": "#0e9a7680",
+        "linewidth": 4,
+    },
     "bound": {"label": "the theorem's bound on that", "color": "#c2620a", "linestyle": "--"},
 }
 

@@ -50,7 +50,7 @@ def test_a_comparison_of_solvers(page, service):
     drawn = steps.lines(card(page, "Convergence"))
     for point in points:
         trace = service.http.get(f"/v1/jobs/{point['job']}/trace").json()["points"]
-        assert drawn[point["solver"]] == [[each["passes"], each["gap"]] for each in trace]
+        assert drawn[point["solver"]] == [[t["passes"], t["gap"]] for t in trace if t["passes"]]
     page.get_by_role("link", name="proximal_gd").click()
     expect(card(page, "Outcome")).to_contain_text("Solver: proximal_gd")
     assert "The theorem's bound on that" in steps.lines(card(page, "Convergence"))

@@ -25,6 +25,12 @@ function scale({ title, log, reverse, whole }) {
   };
 }
 
+/** A broad line still shows where another runs on top of it. */
+function widthOf({ band, broad, label }) {
+  if (band) return 0;
+  return broad ? 5 : label ? 2 : 1;
+}
+
 function dataset(line, index, x, y) {
   const data = line.points
     .filter(([across, up]) => across != null && up != null)
@@ -35,10 +41,10 @@ function dataset(line, index, x, y) {
   return {
     data,
     label: line.label && cut(line.label),
-    borderColor: ink,
+    borderColor: line.broad ? `${ink}80` : ink,
     backgroundColor: line.band ? `${ink}26` : ink,
     fill: line.band === "top" && "+1",
-    borderWidth: line.band ? 0 : line.label ? 2 : 1,
+    borderWidth: widthOf(line),
     borderDash: line.dashed ? [6, 4] : [],
     pointRadius: isDotted || data.length === 1 ? 2 : 0,
   };

@@ -13,7 +13,8 @@ export function number(value, digits = 4, roundingMode = "halfExpand") {
 
 export const gap = (value) => number(value, 2, "ceil");
 
-export const whole = (value) => (value == null ? NOTHING : value.toLocaleString("en-US"));
+export const whole = (value) =>
+  value == null ? NOTHING : Math.round(value).toLocaleString("en-US");
 
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -1,6 +1,6 @@
 // A job's outcome in plain words.
 
-import { figures, h, warnings } from "../dom.js";
+import { figures, h, hint, warnings } from "../dom.js";
 import { counted, duration, gap, number, whole } from "../format.js";
 import { headline, statusOf, verdict } from "./status.js";
 
@@ -11,9 +11,11 @@ function proof(result) {
   if (result.gap == null) return null;
   const strong = (text) => h("strong", {}, text);
   const share = (100 * result.gap) / result.objective;
-  const part = share < 1e-4 ? "under 0.0001%" : `${gap(share)}%`;
+  // Where the fit is all but exact, the gap is small beside the data and not beside the objective.
+  const isExact = result.status === "optimal" && share > 50;
+  const part = isExact ? "" : ` (${share < 1e-4 ? "under 0.0001" : gap(share)}% of it)`;
   const left = result.gap
-    ? ["so at most ", strong(gap(result.gap)), ` is left to gain (${part} of it).`]
+    ? ["so at most ", strong(gap(result.gap)), ` is left to gain${part}.`]
     : "which meets that bound to within rounding.";
   return h(
     "p",
@@ -50,7 +52,11 @@ export function certificate(job) {
     status !== "optimal" && h("p", {}, result.message),
     proof(result),
     result.objective != null && numbers(result, result.iterations),
-    h("p", { class: "hint" }, `${how.filter(Boolean).join(", ")}. `, broken),
+    hint(
+      result.objective != null && "The objective is the loss plus the penalty. ",
+      `${how.filter(Boolean).join(", ")}. `,
+      broken,
+    ),
     warnings(result.warnings),
   );
 }

@@ -6,7 +6,6 @@ import { counted, number, whole } from "../format.js";
 const SHOWN_ROWS = 200;
 const SHOWN_CLASSES = 30;
 
-/** A network's weights, for one, do not go with features. */
 export const hasCoefficients = (fit, { features }) => fit.coefficients?.length === features.length;
 
 const listOf = (value) => (Array.isArray(value) ? value : [value]);

@@ -1,7 +1,7 @@
 // One problem under several solvers.
 
 import { get } from "../api.js";
-import { card, h, table, warnings } from "../dom.js";
+import { card, h, hint, table, warnings } from "../dom.js";
 import { counted, duration, gap, number, whole } from "../format.js";
 import { convergenceCard, gapLine } from "./convergence.js";
 import { badge, verdict } from "./status.js";
@@ -30,6 +30,8 @@ function summary({ state, result }) {
     `${state === "cancelled" ? "Cancelled: " : ""}${proved.length} of ${all} proved the optimum`,
     first &&
       h("p", {}, h("strong", {}, first.solver), ` was soonest, in ${duration(first.seconds)}.`),
+    result.points.some((point) => point.status === "iteration_limit") &&
+      hint("A named method takes the columns as they are, so very unlike scales can slow it."),
     warnings(result.warnings),
   );
 }
@@ -44,7 +46,7 @@ export async function comparison(study, signal) {
       dots: true,
     }));
   const note = "Each solver's proved gap to the optimum. Select a name to hide its line.";
-  const convergence = convergenceCard({ lines, across: "passes", note, signal });
+  const convergence = convergenceCard({ lines, across: "passes", log: true, note, signal });
   convergence.redraw();
   const rows = points.map((point, index) => [
     h("a", { href: `#/jobs/${point.job}` }, point.solver),
@@ -52,7 +54,7 @@ export async function comparison(study, signal) {
     number(point.objective, 8),
     gap(point.gap),
     whole(point.iterations),
-    number(traces[index].at(-1)?.passes, 3),
+    whole(traces[index].at(-1)?.passes),
     duration(point.seconds),
   ]);
   return [

@@ -23,19 +23,19 @@ export function linesOfJob(points, across) {
   const bound = line(points, across, (point) => point.bound);
   return [
     { label: "Proved gap", points: gapLine(points, across), dots: true },
-    { label: "Objective above the best lower bound", points: excess, dots: true },
+    { label: "Objective above the best lower bound", points: excess, broad: true },
     { label: "The theorem's bound on that", points: bound, dashed: true },
   ].filter(({ points }) => points.length);
 }
 
 /** `lines(across)` gives what to draw, each time that `redraw` is called or the axis changes. */
-export function convergenceCard({ lines, across, note, actions, signal }) {
+export function convergenceCard({ lines, across, log, note, actions, signal }) {
   const chart = lineChart("The gap to the optimum, on a log scale", signal);
   const axis = menu("Horizontal axis", Object.entries(AXES), redraw);
   axis.value = across;
 
   function redraw() {
-    const x = { title: AXES[axis.value], whole: axis.value === "iteration" };
+    const x = { title: AXES[axis.value], whole: axis.value === "iteration", log };
     chart.draw(lines(axis.value), x, { log: true });
   }
   const node = card("Convergence", [axis, actions], note && hint(note), chart.node);

@@ -5,7 +5,7 @@ import { attempt, button, card, fill, h } from "../dom.js";
 import { save, saveCsv } from "../downloads.js";
 import { shortId } from "../format.js";
 import { certificate } from "./certificate.js";
-import { coefficientRows, coefficientTable, hasCoefficients } from "./coefficients.js";
+import { coefficientRows, coefficientTable } from "./coefficients.js";
 import { convergenceCard, linesOfJob } from "./convergence.js";
 import { follow } from "./following.js";
 
@@ -41,7 +41,6 @@ export function showJob(view, id, signal) {
 }
 
 function coefficientsCard({ id, result }) {
-  if (!hasCoefficients(result, result)) return null;
   const rows = () => coefficientRows([result], result, () => "coefficient");
   const download = button("Download CSV", () => saveCsv(`coefficients-${shortId(id)}.csv`, rows()));
   return card("Coefficients", download, coefficientTable(result, result));
