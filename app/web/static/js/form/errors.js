@@ -29,5 +29,5 @@ export function showErrors(root, errors, otherwise) {
     control?.setAttribute("aria-errormessage", message.id);
   }
   root.querySelector("[aria-invalid]")?.focus({ preventScroll: true });
-  root.querySelector(".error")?.scrollIntoView({ block: "center" });
+  root.querySelector(".error")?.parentElement.scrollIntoView({ block: "nearest" });
 }
