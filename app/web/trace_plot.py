@@ -21,7 +21,7 @@ _STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "grid.color": "#e4e7ec",
 }
-_LINES = {
+_LINES: dict[str, dict[str, Any]] = {
     "gap": {"label": "proved gap", "color": "#2457d6", "zorder": 3},
     "excess": {
         "label": "objective above the best lower bound",
@@ -69,7 +69,7 @@ def plot(lines: dict[str, list[tuple[float, float]]], title: str, across: str) -
         axes.set_title(title, loc="left")
         # Exponents on a linear axis: a log axis overflows on a trace that diverged.
         for name, line in lines.items():
-            style: dict[str, Any] = {"marker": "." if len(line) <= 60 else "", **_LINES[name]}
+            style = {"marker": "." if len(line) <= 60 else "", **_LINES[name]}
             axes.plot([x for x, _ in line], [math.log10(y) for _, y in line], gid=name, **style)
         low, high = axes.get_ylim()
         axes.set_ylim(math.floor(low), math.ceil(high))
