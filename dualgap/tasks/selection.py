@@ -32,6 +32,7 @@ class Task:
     options: Options
     encoding: Encoding
     warnings: tuple[str, ...] = ()
+    coefficient_count: int = 0
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def _outline(spec: JobSpec, source: Source, limits: Limits, start: bytes | None)
     enforce(limits, "max_features", encoding.width, "features", "/data")
     classes = len(encoding.classes or ()) if spec.loss.type == "multinomial" else 0
     model = _model(spec)
-    check_model_size(model, source.size, encoding.width, max(classes, 1), limits)
+    count = check_model_size(model, source.size, encoding.width, max(classes, 1), limits)
     encoding, penalty, constraints = resolve_terms(spec, encoding, limits)
     names = encoding.features.given
     nothing = np.broadcast_to(0.0, (source.size, encoding.core_width))
@@ -186,7 +187,7 @@ def _outline(spec: JobSpec, source: Source, limits: Limits, start: bytes | None)
         seed=spec.seed,
         start=starting_point(spec, model, encoding, start),
     )
-    return Task(problem, model, options, encoding, tuple(source.warnings))
+    return Task(problem, model, options, encoding, tuple(source.warnings), count)
 
 
 def _model(spec: JobSpec) -> Model:

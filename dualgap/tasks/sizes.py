@@ -8,10 +8,13 @@ from dualgap.settings import Limits
 from solvers.problem import Model
 
 
-def check_model_size(model: Model, rows: int, features: int, outputs: int, limits: Limits) -> None:
+def check_model_size(model: Model, rows: int, features: int, outputs: int, limits: Limits) -> int:
+    """How many coefficients the model has."""
+
     def entries(count: int, what: str, pointer: str) -> None:
         enforce(limits, "max_model_entries", count, f"numbers in {what}", pointer)
 
+    weights = 0
     if model.kind == "polynomial":
         features = comb(features + model.degree, model.degree) - 1
         enforce(limits, "max_features", features, "polynomial features", "/model/degree")
@@ -27,3 +30,4 @@ def check_model_size(model: Model, rows: int, features: int, outputs: int, limit
     if outputs > 1:
         entries(features * outputs, "features times classes", "/loss")
         entries(rows * outputs, "rows times classes", "/loss")
+    return weights or features * outputs
