@@ -3,10 +3,10 @@
     python -m bench.cross_validation [CASE ...] [--scale 0.1] [--seed 1]
 
 Our time runs from submitting to having the result in the client. It counts the grid, the folds, the
-path on all rows and the refit, each certified to 1e-6. It is given for data that the service already
-holds, and for arrays that the client has to upload first. The peer is handed our grid. Its time is
-the best over its solvers and `n_jobs`, at the loosest tolerance that brings every point of one
-fold's path within 1e-6 of the optimum.
+path on all rows and the refit, each certified to 1e-6. It is given for data that the service holds,
+and for arrays that the client has to upload first. The peer is handed our grid. Its time is the
+best over its solvers and `n_jobs`, at the loosest tolerance that brings every point of one fold's
+path within 1e-6 of the optimum.
 """
 
 import argparse
@@ -39,7 +39,7 @@ class Case:
 
 
 CASES = {
-    "lasso_tall": Case("squared", "l1", 100_000, 200),
+    "lasso_tall": Case("squared", "l1", 200_000, 200),
     "lasso_wide": Case("squared", "l1", 500, 5000),
     "logistic_tall": Case("logistic", "l2", 50_000, 100, ("newton-cholesky", "lbfgs")),
     "logistic_wide": Case("logistic", "l2", 500, 5000, ("newton-cg", "lbfgs")),

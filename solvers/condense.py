@@ -10,8 +10,8 @@ import numpy as np
 from solvers.certificate import EPS
 from solvers.design import Design
 from solvers.outcome import Solution
-from solvers.problem import Array
-from solvers.program import Program
+from solvers.problem import Array, Indices, Problem, Sums
+from solvers.program import Program, program_of
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,32 @@ class Condensed:
         return bool(noise <= min(1e-3 * tolerance, 1e-9) * solution.objective)
 
 
-def condense(program: Program) -> Condensed | None:
+def _sums(program: Program, rows: Indices) -> Sums:
+    loss, design = program.loss, program.design.take(rows)
+    targets = -loss.shifted(-loss.y)
+    level = loss.weights @ targets
+    targets, weights = targets[rows] - level, loss.weights[rows]
+    cross = design.transposed(weights * targets)
+    gram = np.insert(design.gram(weights), -1, cross, axis=0)
+    gram = np.insert(gram, -1, np.insert(cross, -1, weights @ targets**2), axis=1)
+    return Sums(np.append(design.centre, level), gram)
+
+
+def sums_by_part(problem: Problem, parts: Indices) -> list[Sums]:
+    """The sums of the rows in part 0, 1, ..., about one centre. No row may have weight 0."""
+    program = program_of(replace(problem, standardize=False)).centred()
+    return [_sums(program, np.flatnonzero(parts == part)) for part in range(parts.max() + 1)]
+
+
+def condense(program: Program, sums: Sums | None = None) -> Condensed | None:
     """None where it does not pay, or would lose a direction that the penalty leaves loose."""
     design, loss, g, d = program.design, program.loss, program.g, program.design.d
     if loss.name != "squared" or d > 2000 or design.entries < 4 * (d + 2) ** 2:
         return None
-    targets = -loss.shifted(-loss.y)
-    level = loss.weights @ targets
-    targets = targets - level
-    gram, cross = design.gram(loss.weights), loss.gradient(design, targets)
-    mean, variance = gram[-1, :-1], loss.weights @ targets**2
-    covariance = np.block(
-        [[gram[:-1, :-1] - np.outer(mean, mean), cross[:-1, None]], [cross[:-1], variance]]
-    )
-    sizes = np.sqrt(np.append(gram.diagonal()[:-1], variance))
+    sums = sums or _sums(program, np.arange(design.n))
+    gram = sums.gram / sums.gram[-1, -1]
+    mean, sizes = gram[-1, :-1], np.sqrt(gram.diagonal()[:-1])
+    covariance = gram[:-1, :-1] - np.outer(mean, mean)
     units = np.where(sizes > 0, sizes, 1.0)
     covariance /= np.outer(units, units)
     firm = (g.l1[:-1] + g.group_weights[:-1] > 1e-6 * units[:-1] * units[-1]) | (
@@ -57,6 +69,7 @@ def condense(program: Program) -> Condensed | None:
     count = d + 2
     total = root.sum(axis=0) / np.sqrt(count)
     rows = np.sqrt(count) * np.vstack([total, root - total / (np.sqrt(count) - 1)])
-    small = replace(loss, y=rows[:, -1] + level, weights=np.full(count, 1 / count), offset=None)
-    stand_in = Design(rows[:, :-1] + mean + design.centre, centre=design.centre)
+    rows = rows + mean + sums.centre
+    small = replace(loss, y=rows[:, -1].copy(), weights=np.full(count, 1 / count), offset=None)
+    stand_in = Design(rows[:, :-1], centre=sums.centre[:-1].copy())
     return Condensed(replace(program, design=stand_in, loss=small, memory={}), sizes)

@@ -33,7 +33,8 @@ def solve_path(
                 if options.method.name == "auto":
                     base = base.centred()
                     if len(values) > 3 and options.tolerance != "statistical":
-                        condensed = condense(base.with_penalty(problem, name, min(values)))
+                        weakest = base.with_penalty(problem, name, min(values))
+                        condensed = condense(weakest, options.sums)
             if condensed:
                 program = condensed.program.with_penalty(problem, name, value)
                 solution = solve_program(problem, program, clock, start)

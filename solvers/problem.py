@@ -91,6 +91,14 @@ class Start:
 
 
 @dataclass(frozen=True)
+class Sums:
+    """Weighted sums of products of [X, y - offset] less `centre`, and 1. Separate rows' add up."""
+
+    centre: Array
+    gram: Array
+
+
+@dataclass(frozen=True)
 class Options:
     method: Method = field(default_factory=Method)
     tolerance: float | Literal["statistical"] = 1e-6
@@ -99,3 +107,4 @@ class Options:
     seed: int = 0
     start: Start | None = None
     threads: int | None = None  # None takes every core
+    sums: Sums | None = None  # of a least squares problem's rows, which spare a path its Gram

@@ -13,6 +13,7 @@ from dualgap.spec import FoldColumn, StudySpec
 from dualgap.store.database import Row
 from dualgap.studies import paths
 from dualgap.studies.folds import assign_folds
+from dualgap.studies.shared_sums import training_sums
 from dualgap.studies.study import Study
 from dualgap.studies.summary import path_result
 from worker.work import Child, Failed, Finished, Outcome, WaitFor, Work, to_json
@@ -33,22 +34,22 @@ def run(work: Work) -> Outcome:
         return _compare(work, spec, fields)
     if children := work.children():
         return _gather(work, spec, fields["job"], children)
-    return _plan(study)
+    return _plan(work, study)
 
 
-def _plan(study: Study) -> WaitFor:
+def _plan(work: Work, study: Study) -> WaitFor:
     folds = study.spec.folds or 0
     if isinstance(folds, FoldColumn):
-        folds = int(assign_folds(study.selection(), folds).max()) + 1
+        folds = int(assign_folds(study.selection, folds).max()) + 1
     values = paths.falling_values(study)
-    return WaitFor(
-        [Child("path", to_json({"values": values, "fold": fold})) for fold in (None, *range(folds))]
-    )
+    parts = zip((None, *range(folds)), training_sums(study, folds, work.threads), strict=True)
+    requests = ({"values": values, "fold": fold, "sums": sums} for fold, sums in parts)
+    return WaitFor([Child("path", to_json(request)) for request in requests])
 
 
 def _run_path(work: Work, study: Study) -> Finished:
     part, deadline = orjson.loads(work.request), time.monotonic() + work.time_limit(None)
-    path = paths.Path(study, part["values"], work.monitor(), deadline)
+    path = paths.Path(study, part["values"], work.monitor(), deadline, part["sums"])
     found = path.on_all_rows() if part["fold"] is None else path.without_fold(part["fold"])
     is_whole = len(found["points"]) == len(part["values"])
     return Finished(to_json(found), status=None if is_whole else "cancelled")

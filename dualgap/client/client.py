@@ -237,7 +237,7 @@ class Client:
         if isinstance(start := fields.get("start"), JobReference):
             fields["start"] = {"job": _job_id(start)}
         plan = _take(fields, ["path", "folds", "compare"]) if model is Study else {}
-        if np.ndim(plan.get("folds")):
+        if np.ndim(plan.get("folds", 0)):
             selection["folds"] = plan["folds"]
 
         def request(data: Json) -> bytes:

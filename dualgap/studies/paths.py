@@ -7,10 +7,12 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dualgap.studies.folds import assign_folds
+from dualgap.studies.shared_sums import folds_share_rows, from_text
 from dualgap.studies.study import Study
-from dualgap.tasks import Sample, Task
+from dualgap.tasks import Sample, Selection, Task
 from solvers.fit import decision_values, fit_grid, fit_path
 from solvers.losses import mean_loss
 from solvers.outcome import Monitor, Solution
@@ -30,7 +32,7 @@ def falling_values(study: Study) -> list[float]:
     assert path
     if path.count is None:
         return sorted(set(path.values or ()), reverse=True)
-    task = study.selection().task()
+    task = study.selection.task()
     values = fit_grid(task.problem, task.model, path.penalty, path.count)
     return list(dict.fromkeys(map(float, values)))
 
@@ -43,10 +45,11 @@ class Path:
     values: list[float]
     monitor: Monitor
     deadline: float
+    sums: str | None = None  # of the rows that it fits
 
     def on_all_rows(self) -> Json:
         """The path with its coefficients."""
-        task = self.study.selection().task()
+        task = self.study.selection.task()
         features, warnings, points = list(task.encoding.features), list(task.warnings), []
         for solution in self._solutions(task):
             point = {name: getattr(solution, name) for name in _CERTIFICATE}
@@ -70,9 +73,9 @@ class Path:
     def without_fold(self, fold: int) -> Json:
         """The path without one fold's rows, and each point's loss on them."""
         assert self.study.spec.folds
-        selection = self.study.selection()
+        selection = self.study.selection
         folds = assign_folds(selection, self.study.spec.folds)
-        task = selection.task(np.flatnonzero(folds != fold))
+        task = _training_task(selection, folds != fold)
         held_out = selection.sample(task, np.flatnonzero(folds == fold))
 
         # Scoring many points in one product reads the held-out rows once, not once for each.
@@ -97,6 +100,8 @@ class Path:
 
         monitor = Monitor(cancelled=stopped, threads=self.monitor.threads)
         options = replace(task.options, threads=self.monitor.threads())
+        if self.sums:
+            options = replace(options, sums=from_text(self.sums, task.problem.X.shape[1]))
         penalty, unsolved = self.study.spec.path.penalty, len(self.values)
         for solution in fit_path(task.problem, task.model, penalty, self.values, options, monitor):
             if solution.status == "cancelled":
@@ -109,6 +114,14 @@ class Path:
             yield from [Solution("time_limit", "", "", warnings=[_OUT_OF_TIME])] * unsolved
 
 
+def _training_task(selection: Selection, trains: NDArray[np.bool_]) -> Task:
+    if not folds_share_rows(selection):
+        return selection.task(np.flatnonzero(trains))
+    task = selection.task()  # the core passes over rows of weight 0, so none is copied
+    weights = np.where(trains, 1.0 if selection.weights is None else selection.weights, 0.0)
+    return replace(task, problem=replace(task.problem, weights=weights))
+
+
 def _is_usable(solution: Solution) -> bool:
     return solution.coefficients is not None
 
@@ -119,10 +132,9 @@ def _decision_values(task: Task, solutions: list[Any], rows: Sample) -> Iterator
             yield decision_values(task.model, s.model_state, s.coefficients, s.intercept, rows.X)
         return
     stacked = np.stack([solution.coefficients for solution in solutions], axis=1)
-    products = rows.X @ stacked.reshape(len(stacked), -1)
-    products = products.reshape(len(products), *stacked.shape[1:])
-    for index, solution in enumerate(solutions):
-        yield products[:, index] + solution.intercept
+    products = stacked.reshape(len(stacked), -1).T @ rows.X.T
+    for z, solution in zip(products.reshape(*stacked.shape[1:], -1), solutions, strict=True):
+        yield z.T + solution.intercept
 
 
 def _loss(task: Task, rows: Sample, z: Array) -> float | None:

@@ -1,6 +1,7 @@
 """A study's request, checked against its data."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from dualgap import tasks
 from dualgap.datasets.table import Table
@@ -23,13 +24,14 @@ class Study:
         for index, solver in enumerate(spec.compare or ()):
             self._select(spec.job.model_copy(update={"solver": solver}), f"/compare/{index}")
         if spec.path:
-            selection = self.selection()
+            selection = self.selection
             values = spec.path.count or len(spec.path.values or ())
-            each = selection.outline.encoding.width * max(selection.outline.problem.classes, 1)
+            each = selection.outline.coefficient_count
             enforce(self.limits, "max_path_entries", values * each, "coefficients", "/path")
             if spec.folds:
                 check_folds(selection, spec.folds)
 
+    @cached_property
     def selection(self) -> tasks.Selection:
         """The path's data. Its penalty counts as present, so no level is held at 0 along it."""
         assert self.spec.path

@@ -9,7 +9,14 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import ElasticNet, Lasso, LassoCV, LogisticRegression, PoissonRegressor
+from sklearn.linear_model import (
+    ElasticNet,
+    Lasso,
+    LassoCV,
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+)
 from sklearn.metrics import log_loss, mean_poisson_deviance
 from sklearn.model_selection import PredefinedSplit, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -34,7 +41,7 @@ def folds_of(y, count, loss="squared", seed=0, weights=None):
     data = {"X": [[0.0]] * len(y), "y": list(y), "weights": weights}
     job = {"data": data, "loss": loss, "seed": seed}
     spec = StudySpec.model_validate({"job": job, "path": {}, "folds": count})
-    return assign_folds(Study(spec, None, Limits(), None).selection(), count)
+    return assign_folds(Study(spec, None, Limits(), None).selection, count)
 
 
 def column(result, name):
@@ -62,6 +69,30 @@ def test_cross_validation_matches_lasso_cv(any_service, form):
     for point in result.points:
         lasso = Lasso(alpha=point.value, tol=1e-12).fit(X, y)
         assert point.coefficients == pytest.approx(lasso.coef_, abs=1e-5)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_folds_of_a_tall_table_match_ridge_fitted_apart(client, intercept):
+    """Here the folds share one Gram matrix. The last column is constant outside one site."""
+    X, y = regression(24_000, 4)
+    sites = np.repeat(["north", "south", "west"], [4000, 8000, 12000])
+    weights, offset = 1 + np.arange(24_000) % 3, np.sin(np.arange(24_000))
+    X[sites == "north", 0] *= 10
+    X[:, 1] += 1e7 if intercept else 3
+    X[:, 3] *= sites == "south"
+    job = {"loss": "squared", "weights": weights, "offset": offset, "intercept": intercept}
+    job |= {"path": {"penalty": "l2", "values": [10, 1, 0.1, 0.01]}, "folds": sites}
+    for standardize in (False, True):
+        for point in client.study(X, y, standardize=standardize, **job, **EXACT).points:
+            errors = y - offset
+            for held in (sites == site for site in set(sites)):
+                scaler = StandardScaler(with_mean=False, with_std=standardize)
+                Z = scaler.fit(X[~held], sample_weight=weights[~held]).transform(X)
+                ridge = Ridge(point.value * weights[~held].sum(), fit_intercept=intercept)
+                ridge.fit(Z[~held], (y - offset)[~held], weights[~held])
+                errors[held] -= ridge.predict(Z[held])
+            expected = np.average(errors**2 / 2, weights=weights)
+            assert (point.status, point.validation_loss) == ("optimal", pytest.approx(expected))
 
 
 @pytest.mark.parametrize("constraints", [[], ["nonnegative"]])
@@ -185,7 +216,7 @@ def test_kernel_ridge_is_cross_validated(client):
 
 
 def test_a_category_with_no_penalty_reports_its_first_level_too(client):
-    X, y = regression(60, 2)
+    X, y = regression(60, 3)
     frame = pd.DataFrame({"kind": list("pqr") * 20, "a": X[:, 0], "b": X[:, 1], "y": y})
     job = {"loss": "squared", "penalty": {"factors": {"kind": 0}}, **EXACT}
     result = client.study(frame, "y", path={"count": 5}, folds=3, **job)
