@@ -62,8 +62,8 @@ class Prox:
     Each call starts from the multipliers of the one before.
     """
 
-    def __init__(self, g: Regularizer, constraints: tuple[Constraint, ...]):
-        self.g, self.is_trivial = g, g.quadratic and not g.fixed[:-1].any()
+    def __init__(self, g: Regularizer, constraints: tuple[Constraint, ...], classes: int = 1):
+        self.g, self.is_trivial = g, g.quadratic and not g.fixed[:-classes].any()
         chains, others = _chains(g, constraints)
         rest = regularizer(Penalty(), others, np.ones(g.size - 1), True) if chains else g
         self.is_compiled = len(rest.b) <= _SEARCHED_ROWS
@@ -93,8 +93,6 @@ class Prox:
     def __call__(self, v: Array, step: float = 0.0) -> Array:
         current().calls["projection"] += not self.is_trivial
         x = np.empty(len(v))
-        if not np.isfinite(v).all():
-            return v
         if self.is_compiled and proximal.prox(self.terms, step, v, x):
             feasible = x if not self.g.coupled or is_feasible(self.g, x) else restore(self.g, x)
             if feasible is not None:
@@ -103,6 +101,8 @@ class Prox:
 
     def solve(self, v: Array, step: float) -> Array:
         """The same answer from the core's general solvers, for where the compiled search fails."""
+        if not np.isfinite(v).all():
+            return v
         self.terms.multipliers[:], self.terms.slopes[:] = 0.0, self._slopes
         g = self.g
         g = replace(g, l1=step * g.l1, l2=step * g.l2, group_weights=step * g.group_weights)

@@ -40,6 +40,7 @@ def _finite(value: float) -> float | None:
 class Constants:
     def __init__(self, program: Program, start: Array, radius: float | None):
         self.program, self.start, self.given_radius = program, start, radius
+        self.is_frugal = False  # if set, eigenvalues that would take many passes stay unknown
         self.has_intercept = not program.g.fixed[-1]
         self.width = program.design.d + self.has_intercept
         self.l2 = program.g.l2[:: program.loss.classes][: self.width]
@@ -60,6 +61,18 @@ class Constants:
         return float(np.linalg.norm((self.point.gradient + g.l2 * self.start)[~g.fixed]))
 
     @_constant
+    def first_row_gradient(self) -> float:
+        """The root mean square, at the start, of one row's gradient."""
+        slopes = self.point.slopes.reshape(len(self.shares), -1)
+        return math.sqrt(np.mean((self.shares * self.row_norms) ** 2 * (slopes**2).sum(axis=1)))
+
+    @_constant
+    def first_reach(self) -> float:
+        """A first guess at an unknown R: where a tangent as steep as a row's would meet 0."""
+        steepness = max(self.first_row_gradient, self.first_gradient + self.corner_slope)
+        return self.first_objective / steepness if steepness > 0 else 1.0
+
+    @_constant
     def gram(self) -> Array:
         return self.program.design.gram(self.program.loss.weights)[: self.width, : self.width]
 
@@ -72,6 +85,8 @@ class Constants:
             return float(trace)
         if width <= _GRAM_FEATURES or "gram" in self.__dict__:
             return float(np.linalg.eigvalsh(self.gram)[-1])
+        if self.is_frugal:
+            return math.inf
 
         def times(v: Array) -> Array:
             return design.normal(weights, np.pad(v.ravel(), (0, design.d + 1 - width)))[:width]
@@ -106,7 +121,10 @@ class Constants:
     def convexity(self) -> float:
         """mu."""
         least = float(self.l2.min())
-        if self.program.loss.name != "squared" or self.width > _SPECTRUM_FEATURES:
+        widest = _GRAM_FEATURES if self.is_frugal else _SPECTRUM_FEATURES
+        if self.program.loss.name != "squared" or self.width > widest:
+            return least
+        if np.count_nonzero(self.l2 == least) > self.program.design.n:  # some mix of them is unseen
             return least
         if not np.isfinite(self.gram).all():
             return least

@@ -76,7 +76,7 @@ def subgradient(setting: Setting) -> Iterator[Iterate]:
     step, radius = setting.method.step, constants.radius
     if step is None and radius is not None and constants.lipschitz:
         step = radius / (constants.lipschitz * root)
-    point, least, reach = program.evaluate(x), constants.first_objective, 0.0
+    point, least, reach = program.evaluate(x), constants.first_objective, constants.first_reach
     while True:
         direction = point.gradient + g.l2 * x + g.l1 * np.sign(x)
         if g.grouped:
@@ -85,8 +85,8 @@ def subgradient(setting: Setting) -> Iterator[Iterate]:
         steepness = np.linalg.norm(direction[~g.fixed])
         if not 0 < steepness < math.inf:
             return
-        # In place of R: where the first tangent meets 0, or the farthest that the method has gone.
-        reach = max(reach or least / steepness, np.linalg.norm(x - setting.start))
+        # In place of an unknown R, the farthest that the method has gone.
+        reach = max(reach, np.linalg.norm(x - setting.start))
         x = project(x - (step or (radius or reach) / (steepness * root)) * direction)
         point = program.evaluate(x)
         setting.watch(value := setting.objective(point))

@@ -8,7 +8,7 @@ import numpy as np
 
 from solvers.driver import Driver, Stop
 from solvers.feasibility import is_feasible, restore
-from solvers.methods import first_order, second_order
+from solvers.methods import first_order, second_order, stochastic
 from solvers.methods.counting import uncounted
 from solvers.methods.guarantees import Guarantee, analysis, guarantee
 from solvers.methods.setting import Setting
@@ -27,6 +27,12 @@ GENERATORS: dict[str, Callable[[Setting], Iterator[Iterate]]] = {
     "newton": second_order.newton,
     "lbfgs": second_order.lbfgs,
     "coordinate_descent": second_order.coordinate_descent,
+    "sgd": stochastic.sgd,
+    "sag": stochastic.variance_reduced,
+    "saga": stochastic.variance_reduced,
+    "svrg": stochastic.variance_reduced,
+    "sdca": stochastic.dual_ascent,
+    "miso": stochastic.dual_ascent,
 }
 
 
@@ -98,6 +104,9 @@ class NamedRun:
 
     def _analysis(self) -> dict[str, float | None]:
         driver, predicted = self.driver, None
+        # Constants that the method did not need must not cost much more than the method did.
+        spent, entries = driver.clock.run.entries, driver.program.design.entries
+        self.setting.constants.is_frugal = entries > 1e6 and spent < 100 * entries
         if self.theorem is not None:
             excess = self.setting.constants.first_objective - driver.lower
             predicted = self.theorem.needs(
@@ -109,8 +118,9 @@ class NamedRun:
         driver, setting, clock, found = self.driver, self.setting, self.driver.clock, None
         status = driver.follow(self._iterates(), setting.limit)
         clock.run.check = clock.check
-        with uncounted(), suppress(Stop):
-            status = self._verdict(status)
+        with suppress(Stop):
+            with uncounted():
+                status = self._verdict(status)
             found = self._analysis()
         clock.run.check = lambda: None
         solution = driver.solution(status, self.problem.features)

@@ -5,7 +5,8 @@ multiplier, which adds to the entries' pull, l1 or curvature; they are searched 
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from solvers.kernels.jit import kernel
 from solvers.problem import Array, Indices
@@ -17,9 +18,13 @@ _ROUNDS = 120
 Search = tuple[float, float, float]  # the ends of a bracket, and how steeply the function falls
 
 
-def bare(function):  # type: ignore[no-untyped-def]
+def bare(function: Callable[..., Any]) -> Any:
     """A kernel that allocates nothing, and so need not count references to its arrays."""
     return kernel(function, _nrt=False)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    return kernel(function, _nrt=False, forceinline=True)
 
 
 class ProxTerms(NamedTuple):
@@ -42,14 +47,14 @@ class ProxTerms(NamedTuple):
     pools: Array  # for a chain's blocks: those three, LOWER, UPPER, the value and the length
 
 
-@bare
+@inlined
 def shrink(pull: float, threshold: float, scale: float, lower: float, upper: float) -> float:
     """Soft thresholding, then scaling, then clipping."""
     return min(max((pull - min(max(pull, -threshold), threshold)) * scale, lower), upper)
 
 
 @bare
-def _aim(search: Search, at: float, value: float, round_: int) -> tuple[Search, float]:
+def aim(search: Search, at: float, value: float, round_: int) -> tuple[Search, float]:
     """The next trial for the root of a falling function: a secant step, or else a bisection."""
     low, high, slope = search
     low, high = (at, high) if value > 0 else (low, at)
@@ -117,7 +122,7 @@ def _shrink_group(terms: ProxTerms, first: int, last: int, step: float, x: Array
     norm, value = most, 1 - most / _group_norm(terms, first, last, step / most, x)
     search = least, most, (at_least - value) / most
     for round_ in range(_ROUNDS):
-        search, trial = _aim(search, norm, value, round_)
+        search, trial = aim(search, norm, value, round_)
         if abs(value) <= 1e-14 or trial == norm:
             return
         found = 1 - trial / _group_norm(terms, first, last, step / trial, x)
@@ -172,8 +177,10 @@ def prox(terms: ProxTerms, step: float, v: Array, x: Array) -> bool:
             search, over = (-math.inf, math.inf, terms.slopes[k]), _excess(terms, k, x)
             for round_ in range(_ROUNDS):
                 at = terms.multipliers[k]
-                search, trial = _aim(search, at, over, round_)
+                search, trial = aim(search, at, over, round_)
                 trial = trial if terms.kinds[k] == EQUAL else max(trial, 0.0)
+                if not math.isfinite(over):
+                    return False
                 if over == 0 or (trial == at and round_):
                     break
                 if trial == at:  # too small a move to tell: take the smallest that is not

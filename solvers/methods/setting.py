@@ -11,6 +11,7 @@ from solvers.methods.counting import uncounted
 from solvers.problem import Array, Constraint, Options
 from solvers.program import Program
 from solvers.projections import Prox
+from solvers.run import current
 
 BLOWN_UP = 1e6  # times the first objective
 _ITERATIONS = {"newton": 200, "sgd": 100, "sag": 1000, "saga": 1000, "svrg": 1000}
@@ -36,12 +37,17 @@ class Setting:
         """The prox of the constraints and these fields of the regularizer."""
         g = self.program.g
         dropped = {name: np.zeros(g.size) for name in {"l1", "l2", "group_weights"} - {*penalties}}
-        return Prox(replace(g, **dropped), self.constraints)
+        return Prox(replace(g, **dropped), self.constraints, self.program.loss.classes)
 
     def smooth(self, x: Array) -> tuple[float, Array]:
         """The value and gradient of f, the loss and l2 together."""
         point, g = self.program.evaluate(x), self.program.g
         return point.loss + (g.l2 * x) @ x / 2, np.where(g.fixed, 0.0, point.gradient + g.l2 * x)
+
+    def full_gradient(self, x: Array) -> Point:
+        """For a method whose oracle is one row's gradient, this is n calls."""
+        current().calls["gradient"] += self.program.design.n - 1
+        return self.program.evaluate(x)
 
     def objective(self, point: Point) -> float:
         return float(point.loss + self.program.g.value(point.x))

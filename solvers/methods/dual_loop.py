@@ -1,0 +1,64 @@
+"""The row loop of the methods that keep a dual value for each row and read x off them."""
+
+import math
+
+from solvers.kernels.rows import Store, row_dot, row_entry, row_span
+from solvers.kernels.scalars import PIECEWISE, Formula, slope_range, terms
+from solvers.methods.proximal import aim, bare, shrink
+from solvers.methods.sampled import MEMORY, OFFSET, SHARE, TARGET, SampledRows, look_ahead
+from solvers.problem import Array
+
+Entries = tuple[Array, Array, Array, Array]  # l1, 1 / l2, lower, upper
+
+
+@bare
+def _best_slope(loss: Formula, y: float, z: float, old: float, stiffness: float) -> float:
+    """The slope t that is the loss's own at z - stiffness (t - old), which maximises the dual."""
+    if loss.family == PIECEWISE:
+        low, high = slope_range(loss, y)
+        free = (z - y + stiffness * old) / max(stiffness + loss.softness, 1e-300)
+        return min(max(free, low), high)
+    u, low, high, slope = min(max(z, -30.0), 30.0), -math.inf, math.inf, old
+    for round_ in range(100):
+        _, slope, curvature = terms(loss, y, u)
+        over = z - u - stiffness * (slope - old)
+        (low, high, _), trial = aim((low, high, 1 + stiffness * curvature), u, over, round_)
+        if abs(over) <= 1e-4 * abs(z - u) + 1e-15 * (1 + abs(z)) or trial == u:
+            break
+        u = trial
+    return slope
+
+
+@bare
+def dual_steps(
+    store: Store,
+    sampled: SampledRows,
+    stiffness: Array,
+    share: float,
+    is_exact: bool,
+    entries: Entries,
+    pull: Array,
+    x: Array,
+) -> None:
+    """Move each row's slope by `share` of the way to the best one, or to the loss's own.
+
+    `pull` is kept at -X' S slopes, and x at the regularizer's answer to it.
+    """
+    table, (l1, inverse, lower, upper) = sampled.table, entries
+    for s in range(len(sampled.rows)):
+        look_ahead(store, sampled, s)
+        i, row = sampled.picks[s], sampled.rows[s]
+        y, old, z = table[i, TARGET], table[i, MEMORY], row_dot(store, row, x) + table[i, OFFSET]
+        if is_exact:
+            change = share * (_best_slope(sampled.loss, y, z, old, stiffness[i]) - old)
+        else:
+            change = share * (terms(sampled.loss, y, z)[1] - old)
+        if change == 0:
+            continue
+        table[i, MEMORY] = old + change
+        change *= table[i, SHARE] / len(table)
+        start, stop = row_span(store, row)
+        for position in range(start, stop):
+            j, value = row_entry(store, row, position)
+            pull[j] -= change * value
+            x[j] = shrink(pull[j], l1[j], inverse[j], lower[j], upper[j])
