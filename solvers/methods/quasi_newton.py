@@ -1,10 +1,11 @@
-"""L-BFGS on any smooth function, convex or not."""
+"""BFGS and L-BFGS on any smooth function, convex or not."""
 
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.linalg import blas
 
 from solvers.problem import Array
 
@@ -31,38 +32,66 @@ def wolfe(oracle: Oracle, here: Visit, direction: Array) -> Visit | None:
     return best
 
 
-def _two_loops(pairs: deque[tuple[Array, Array, float]], gradient: Array) -> Array:
-    direction, shares = -gradient, []
-    for move, change, inner in reversed(pairs):
-        shares.append(move @ direction / inner)
-        direction -= shares[-1] * change
-    _, change, inner = pairs[-1]
-    direction *= inner / (change @ change)
-    for (move, change, inner), share in zip(pairs, reversed(shares), strict=True):
-        direction += (share - change @ direction / inner) * move
-    return direction
+class _Pairs:
+    """L-BFGS's inverse Hessian: the last few moves, and how each changed the gradient."""
+
+    def __init__(self, memory: int):
+        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=memory)
+
+    def learn(self, move: Array, change: Array, inner: float, scale: float) -> None:
+        self.pairs.append((move, change, inner))
+
+    def times(self, gradient: Array, scale: float) -> Array:
+        out, shares = gradient.copy(), []
+        for move, change, inner in reversed(self.pairs):
+            shares.append(move @ out / inner)
+            out -= shares[-1] * change
+        out *= scale
+        for (move, change, inner), share in zip(self.pairs, reversed(shares), strict=True):
+            out += (share - change @ out / inner) * move
+        return out
 
 
-def lbfgs(oracle: Oracle, x: Array, step: float | None, memory: int = 10) -> Iterator[Visit]:
-    """`step` replaces the line search. With no memory, this is steepest descent."""
-    pairs: deque[tuple[Array, Array, float]] = deque(maxlen=memory)
+class _Whole:
+    """BFGS's inverse Hessian, as the upper triangle of a matrix."""
+
+    upper: Array | None = None
+
+    def learn(self, move: Array, change: Array, inner: float, scale: float) -> None:
+        if self.upper is None:  # too long a step is soon unlearned, and too short a one is not
+            self.upper = max(scale, 1.0) * np.eye(len(move), order="F")
+        expected = self.times(change, scale)
+        other = (1 + change @ expected / inner) / 2 * move - expected
+        self.upper = blas.dsyr2(1 / inner, move, other, a=self.upper, overwrite_a=True)
+
+    def times(self, gradient: Array, scale: float) -> Array:
+        return scale * gradient if self.upper is None else blas.dsymv(1.0, self.upper, gradient)
+
+
+def descend(oracle: Oracle, x: Array, step: float | None, memory: int | None) -> Iterator[Visit]:
+    """BFGS that remembers all moves (None), some, or none, which is steepest descent.
+
+    `step` replaces the line search.
+    """
     here: Visit = (x, *oracle(x))
     scale = here[1] / max(here[2] @ here[2], 1e-300) if step is None else 1.0
+    inverse: _Pairs | _Whole | None = None
     yield here
     while here[2].any():
         x, _, gradient = here
-        direction = _two_loops(pairs, gradient) if pairs else -scale * gradient
+        direction = -inverse.times(gradient, scale) if inverse else -scale * gradient
         if step is None:
             there = wolfe(oracle, here, direction)
         else:
             there = (x + step * direction, *oracle(x + step * direction))
         if there is None or np.array_equal(there[0], x):
-            if not pairs:
+            if inverse is None:
                 return
-            pairs.clear()
+            inverse = None
             continue
         move, change, here = there[0] - x, there[2] - gradient, there
-        if (inner := move @ change) > 0:
-            pairs.append((move, change, inner))
-            scale = inner / (change @ change) if step is None else 1.0
+        if (inner := move @ change) > 0 and (memory != 0 or step is None):
+            scale = inner / (change @ change)
+            inverse = inverse or (_Whole() if memory is None else _Pairs(memory))
+            inverse.learn(move, change, inner, scale)
         yield here

@@ -95,7 +95,7 @@ def newton(setting: Setting) -> Iterator[Iterate]:
 
 
 def lbfgs(setting: Setting) -> Iterator[Iterate]:
-    for x, value, _ in quasi_newton.lbfgs(setting.smooth, setting.start, setting.method.step):
+    for x, value, _ in quasi_newton.descend(setting.smooth, setting.start, setting.method.step, 10):
         yield Iterate(x, value)
 
 
