@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import piqp
 from scipy import sparse
 
 from solvers.design import Design
@@ -56,6 +57,49 @@ def _unit_rows(A: Array, b: Array, equal: Array) -> tuple[Array, Array, Array]:
     return A, b, equal
 
 
+def _by_sparse_qp(g: Regularizer, v: Array) -> Array | None:
+    """A quadratic program in x and a cap on each entry that has an l1 term."""
+    current().check()
+    shrunk, unit = np.flatnonzero(g.l1), np.abs(np.append(v, g.b)).max() or 1.0
+    count, rows = len(shrunk), sparse.csr_array(g.A)
+    own = sparse.eye_array(g.size, g.size + count, format="csr")
+    caps = sparse.eye_array(count, g.size + count, k=g.size)
+    below = sparse.vstack([rows[~g.equal] @ own, own[shrunk] - caps, -own[shrunk] - caps])
+    solver = piqp.SparseSolver()
+    solver.settings.eps_abs = solver.settings.eps_rel = 1e-11
+    solver.setup(
+        sparse.csc_matrix(sparse.diags_array(np.append(1 + g.l2, np.zeros(count)))),
+        np.append(-v, g.l1[shrunk]) / unit,
+        *(sparse.csc_matrix(rows[g.equal] @ own), g.b[g.equal] / unit),
+        *(sparse.csc_matrix(below), None, np.append(g.b[~g.equal] / unit, np.zeros(2 * count))),
+        np.append(g.lower / unit, np.full(count, -np.inf)),
+        np.append(g.upper / unit, np.full(count, np.inf)),
+    )
+    if solver.solve() != piqp.PIQP_SOLVED:
+        return None
+    x = solver.result.x[: g.size]
+    return restore(g, unit * np.where(np.abs(x) < 1e-10, 0.0, x))
+
+
+def _by_engine(g: Regularizer, v: Array) -> Array | None:
+    """Least squares on the identity, where the column of ones is held at 0."""
+    share, size = 1 / g.size, g.size
+    padded = g.restrict(np.append(np.arange(size), size - 1))  # the intercept binds nothing
+    padded = replace(
+        padded,
+        **{name: share * getattr(padded, name) for name in ("l1", "l2", "group_weights")},
+        lower=np.append(g.lower, 0.0),
+        upper=np.append(g.upper, 0.0),
+    )
+    identity = Design(sparse.eye_array(size, format="csr"))
+    program, x = Program(identity, row_loss(Loss("squared"), v), padded), None
+    for found in islice(auto.iterates(program, None, 1e-10), 200):
+        x, value = found.x[:-1], program.objective(found.x)
+        if value - found.lower <= 1e-10 * value:
+            break
+    return x
+
+
 class Prox:
     """`prox(v, step)` minimises step g(x) + ||x - v||^2 / 2. With no penalty in g, it projects.
 
@@ -85,8 +129,12 @@ class Prox:
             multipliers=np.zeros(len(kinds)),
             slopes=self._slopes.copy(),
             work=np.empty((3, g.size)),
+            system=np.empty((len(kinds), len(kinds) + 2)),
+            known=np.empty((2, len(kinds))),
             pools=np.empty((max(map(len, chains), default=0), 7)),
         )
+        has_sparse_rows = g.size > 200 and 10 * (g.A != 0).sum() < len(g.b) * g.size
+        self._is_sparse_qp = has_sparse_rows and not (g.grouped or len(g.ball_radii))
         self._warm: Step | None = None
         self._factors: dict[float, dict[Any, Any]] = {}
 
@@ -107,7 +155,9 @@ class Prox:
         g = self.g
         g = replace(g, l1=step * g.l1, l2=step * g.l2, group_weights=step * g.group_weights)
         with uncounted():
-            x = self._by_model(g, v, step) if g.size <= DENSE_LIMIT else self._by_engine(g, v)
+            x = _by_sparse_qp(g, v) if self._is_sparse_qp else None
+            if x is None:
+                x = self._by_model(g, v, step) if g.size <= DENSE_LIMIT else _by_engine(g, v)
         if x is None:
             raise Stop("stalled")
         return x
@@ -118,21 +168,3 @@ class Prox:
         model = Model(np.eye(g.size), x - v, x, g, factors=self._factors[step])
         self._warm = minimise(model, self._warm)
         return None if self._warm is None else self._warm.x
-
-    def _by_engine(self, g: Regularizer, v: Array) -> Array | None:
-        """Least squares on the identity, where the column of ones is held at 0."""
-        share, size = 1 / g.size, g.size
-        padded = g.restrict(np.append(np.arange(size), size - 1))  # the intercept binds nothing
-        padded = replace(
-            padded,
-            **{name: share * getattr(padded, name) for name in ("l1", "l2", "group_weights")},
-            lower=np.append(g.lower, 0.0),
-            upper=np.append(g.upper, 0.0),
-        )
-        identity = Design(sparse.eye_array(size, format="csr"))
-        program, x = Program(identity, row_loss(Loss("squared"), v), padded), None
-        for found in islice(auto.iterates(program, None, 1e-12), 200):
-            x, value = found.x[:-1], program.objective(found.x)
-            if value - found.lower <= 1e-12 * value:
-                break
-        return x

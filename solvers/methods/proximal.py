@@ -44,6 +44,8 @@ class ProxTerms(NamedTuple):
     multipliers: Array  # kept from call to call, as are the slopes of their searches
     slopes: Array
     work: Array  # rows PULL, THRESHOLD and CURVATURE
+    system: Array  # m by m + 2, and
+    known: Array  # 2 by m, for a step in all m multipliers
     pools: Array  # for a chain's blocks: those three, LOWER, UPPER, the value and the length
 
 
@@ -152,27 +154,85 @@ def _minimise(terms: ProxTerms, step: float, v: Array, x: Array) -> None:
 
 
 @bare
-def _excess(terms: ProxTerms, k: int, x: Array) -> float:
-    """How far constraint k is passed; 0 if it and its multiplier are as they should be."""
+def _passed(terms: ProxTerms, k: int, x: Array) -> tuple[float, float]:
+    """How far constraint k is passed, and the size of its terms."""
     kind, limit = terms.kinds[k], terms.limits[k]
     total = size = square = 0.0
     for j in range(len(x)):
         term = terms.normals[k, j] * x[j]
         total, size, square = total + term, size + abs(term), square + term * term
     if kind == L2_BALL:  # in this form it is linear in the multiplier
-        size, over = limit, limit * (1 - limit / max(math.sqrt(square), limit / 16))
-    else:
-        over = (size if kind == L1_BALL else total) - limit
-    slack = kind != EQUAL and over < 0 and terms.multipliers[k] == 0
-    return 0.0 if slack or abs(over) <= 1e-13 * (size + abs(limit)) else over
+        return limit * (1 - limit / max(math.sqrt(square), limit / 16)), limit
+    return (size if kind == L1_BALL else total) - limit, size + abs(limit)
+
+
+@inlined
+def _is_loose(terms: ProxTerms, k: int) -> bool:
+    return terms.kinds[k] != EQUAL and terms.multipliers[k] == 0
+
+
+@inlined
+def _excess(terms: ProxTerms, k: int, x: Array) -> float:
+    """The same, but 0 if the constraint and its multiplier are as they should be."""
+    over, size = _passed(terms, k, x)
+    return 0.0 if (over < 0 and _is_loose(terms, k)) or abs(over) <= 1e-13 * size else over
+
+
+@bare
+def _eliminate(system: Array) -> None:
+    """Gauss-Jordan on a positive system beside its right side, which becomes the answer."""
+    count = len(system)
+    for k in range(count):
+        pivot = system[k, k]
+        for j in range(count + 1):  # the last column holds the first diagonal
+            system[k, j] = system[k, j] / pivot if pivot > 1e-7 * system[k, -1] else 0.0
+        for i in range(count):
+            factor = system[i, k] if i != k else 0.0
+            for j in range(count + 1):
+                system[i, j] -= factor * system[k, j]
+
+
+@bare
+def _move_together(terms: ProxTerms, step: float, v: Array, x: Array) -> None:
+    """Newton's step, by differences, in the multipliers in use. Alone, they can zigzag for long."""
+    system, known, multipliers = terms.system, terms.known, terms.multipliers
+    count, error = len(multipliers), 0.0
+    for k in range(count):
+        known[0, k], known[1, k] = multipliers[k], _passed(terms, k, x)[0]
+        error += _excess(terms, k, x) ** 2
+    if error == 0:
+        return
+    for k in range(count):
+        nudge = 1e-7 * (abs(multipliers[k]) + _passed(terms, k, x)[1] / terms.slopes[k])
+        is_used = nudge > 0 and not _is_loose(terms, k)
+        if is_used:
+            multipliers[k] += nudge
+            _minimise(terms, step, v, x)
+            multipliers[k] = known[0, k]
+        for i in range(count):
+            system[i, k] = (known[1, i] - _passed(terms, i, x)[0]) / nudge if is_used else 0.0
+        system[k, count], system[k, -1] = known[1, k], max(system[k, k], 0.0)
+    _eliminate(system)
+    for length in (1.0, 0.3, 0.05, 0.0):
+        for k in range(count):
+            trial = known[0, k] + (length * system[k, count] if length else 0.0)
+            multipliers[k] = trial if terms.kinds[k] == EQUAL else max(trial, 0.0)
+        _minimise(terms, step, v, x)
+        left = 0.0
+        for k in range(count):
+            left += _excess(terms, k, x) ** 2
+        if left < error:
+            return
 
 
 @bare
 def prox(terms: ProxTerms, step: float, v: Array, x: Array) -> bool:
     """Put the minimiser of step g(x) + ||x - v||^2 / 2 in x. False if the search gave up."""
     _minimise(terms, step, v, x)
-    for _ in range(_SWEEPS):
+    for sweep in range(_SWEEPS):
         settled = True
+        if sweep and len(terms.kinds) > 1:
+            _move_together(terms, step, v, x)
         for k in range(len(terms.kinds)):
             search, over = (-math.inf, math.inf, terms.slopes[k]), _excess(terms, k, x)
             for round_ in range(_ROUNDS):

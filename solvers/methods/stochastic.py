@@ -53,7 +53,9 @@ class _Schedule:
             return
         self.is_smooth = not setting.program.loss.kinked
         self.is_known = constants.radius is not None and constants.row_lipschitz is not None
-        self.noise = constants.row_lipschitz or constants.first_row_gradient or 1.0
+        self.noise = (
+            constants.row_lipschitz if self.is_known else constants.first_row_gradient
+        ) or 1.0
         self.noise /= math.sqrt(batch) if self.is_smooth else 1.0
         self.reach = constants.first_reach
         if method.schedule is None and not self.is_known:
