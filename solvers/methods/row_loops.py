@@ -5,6 +5,8 @@
 
 import math
 
+import numpy as np
+
 from solvers.kernels.rows import Store, row_add, row_dot, row_entry, row_span
 from solvers.methods.proximal import ProxTerms, bare, inlined, prox, shrink
 from solvers.methods.sampled import SampledRows, StepRule, class_changes, look_ahead, slope_change
@@ -76,6 +78,21 @@ def _partial_sums(steps: float, decay: float) -> tuple[float, float]:
     return whole, (steps - whole) / rate
 
 
+@inlined
+def _log_ratio(u: float) -> float:
+    """-log(1 - u) / u."""
+    if u < 0.01:
+        return 1 + u * (0.5 + u * (1 / 3 + u * (0.25 + u * 0.2)))
+    return -math.log1p(-u) / u
+
+
+@inlined
+def _steps_within(room: float, decay: float, most: float) -> float:
+    """How many terms of 1 + decay + ... fit in `room`."""
+    steps = room * _log_ratio(room * (1 - decay)) / _log_ratio(1 - decay)
+    return np.floor(steps) if steps < most else most
+
+
 @bare
 def _replay(entries: Array, j: int, steps: float, push: float) -> None:
     """Take `steps` steps in closed form, one stretch between corners at a time."""
@@ -94,10 +111,7 @@ def _replay(entries: Array, j: int, steps: float, push: float) -> None:
         room = min(room, abs(x)) if threshold > 0 and move * x < 0 else room
         stretch, (whole, shorter) = steps, _partial_sums(steps, decay)
         if abs(move) * whole > room:
-            stretch = room / abs(move)
-            if decay < 1:
-                stretch = math.log1p(-stretch * (1 - decay)) / math.log(decay)
-            stretch = float(math.floor(stretch)) if stretch < steps else steps - 1
+            stretch = _steps_within(room / abs(move), decay, steps - 1)
             whole, shorter = _partial_sums(stretch, decay)
         total += stretch * x + move * (whole + shorter)
         x, steps = x + move * whole, steps - stretch
@@ -106,21 +120,43 @@ def _replay(entries: Array, j: int, steps: float, push: float) -> None:
 
 
 @inlined
-def _catch_up(entries: Array, j: int, now: float, step: float) -> float:
-    """Bring an entry up to step `now`, and give it. The two usual cases need no loop."""
-    x, steps, push = entries[j, VALUE], now - entries[j, DONE], step * entries[j, DRIFT]
+def _catch_up(entries: Array, j: int, now: float, rule: StepRule) -> float:
+    """Bring an entry up to step `now`, and give it. Only an entry that turns a corner loops."""
+    x, steps, push = entries[j, VALUE], now - entries[j, DONE], rule.step * entries[j, DRIFT]
     threshold, decay, entries[j, DONE] = entries[j, THRESHOLD], entries[j, DECAY], now
     lower, upper = entries[j, LOWER], entries[j, UPPER]
     move = decay * (x - push - math.copysign(threshold, x)) - x
     whole, shorter = _partial_sums(steps, decay)
     end = x + move * whole
-    smooth = ((x * end > 0) | (threshold == 0)) & (min(x, end) >= lower) & (max(x, end) <= upper)
-    rests = (x == 0) & (shrink(-push, threshold, decay, lower, upper) == 0)
-    if not (smooth | rests):
+    smooth = (math.copysign(1.0, x) * end >= 0) | (threshold == 0)
+    end *= smooth
+    inside = (min(x, end) >= lower) & (max(x, end) <= upper)
+    if not (inside & (smooth | (abs(push) <= threshold))):
         _replay(entries, j, steps, push)
         return entries[j, VALUE]
-    entries[j, VALUE] = end = end * smooth
-    entries[j, TOTAL] += (steps * x + move * (whole + shorter)) * smooth
+    entries[j, VALUE] = end
+    if rule.averages:
+        if not smooth:  # it came to rest at 0 on the way
+            steps = _steps_within(abs(x / move), decay, steps)
+            whole, shorter = _partial_sums(steps, decay)
+        entries[j, TOTAL] += steps * x + move * (whole + shorter)
+    return end
+
+
+@inlined
+def _catch_up_l1(entries: Array, j: int, now: float, rule: StepRule) -> float:
+    """The same for l1 alone, where an entry moves at a steady rate until it rests at 0."""
+    x, steps, push = entries[j, VALUE], now - entries[j, DONE], rule.step * entries[j, DRIFT]
+    sign, threshold, entries[j, DONE] = math.copysign(1.0, x), entries[j, THRESHOLD], now
+    rate = threshold + sign * push
+    left = abs(x) - steps * rate
+    if rule.averages:  # then there is no drift
+        moving = min(steps, np.floor(abs(x) / (rate + 1e-300)))
+        entries[j, TOTAL] += moving * (x - sign * rate * (moving + 1) * 0.5)
+    elif min(-left, abs(push) - threshold) > 0:
+        _replay(entries, j, steps, push)
+        return entries[j, VALUE]
+    entries[j, VALUE] = end = math.copysign((left + abs(left)) * 0.5, x)
     return end
 
 
@@ -137,12 +173,14 @@ def lazy_steps(
     """For l1, l2 and bounds: an entry waits until a row needs it. Gives the samples taken."""
     x, drift, total = vectors
     count, classes, now = len(sampled.rows), changes.shape[1], 0.0
-    intercept = len(x) - classes
+    intercept, is_l1 = len(x) - classes, True
     for j in range(len(x)):
         entries[j, VALUE], entries[j, DRIFT], entries[j, TOTAL] = x[j], drift[j], total[j]
         entries[j, DONE], entries[j, THRESHOLD] = 0.0, rule.step * terms.l1[j]
         entries[j, DECAY] = 1 / (1 + rule.step * terms.l2[j])
         entries[j, LOWER], entries[j, UPPER] = terms.lower[j], terms.upper[j]
+        is_free = terms.l2[j] == 0 and -terms.lower[j] == terms.upper[j] == math.inf
+        is_l1 = is_l1 and (is_free or j >= intercept)
     for first in range(0, count, rule.batch):
         last = min(first + rule.batch, count)
         for s in range(first, last):
@@ -152,7 +190,11 @@ def lazy_steps(
                 z = entries[intercept + c, VALUE]
                 for position in range(start, stop):
                     j, value = row_entry(store, sampled.rows[s], position)
-                    z += value * _catch_up(entries, j * classes + c, now, rule.step)
+                    at = np.uint64(j * classes + c)
+                    if is_l1:
+                        z += value * _catch_up_l1(entries, at, now, rule)
+                    else:
+                        z += value * _catch_up(entries, at, now, rule)
                 changes[s - first, c] = slope_change(sampled, s, z, rule) if classes == 1 else z
             if classes > 1:
                 class_changes(sampled.table, sampled.picks[s], changes[s - first], rule)
@@ -163,8 +205,9 @@ def lazy_steps(
                 learn = rule.learn * changes[s - first, c]
                 for position in range(start, stop if changes[s - first, c] != 0 else start):
                     j, value = row_entry(store, sampled.rows[s], position)
-                    entries[j * classes + c, VALUE] -= kick * value
-                    entries[j * classes + c, DRIFT] += learn * value
+                    at = np.uint64(j * classes + c)
+                    entries[at, VALUE] -= kick * value
+                    entries[at, DRIFT] += learn * value
                 entries[intercept + c, VALUE] -= kick
                 entries[intercept + c, DRIFT] += learn
         now += 1

@@ -8,6 +8,7 @@ from solvers.problem import Array, Start
 from solvers.program import Iterate, Program
 
 _STEPS = 500
+_ROUGH = 1e-4
 
 
 class Witness:
@@ -15,23 +16,31 @@ class Witness:
 
     def __init__(self, program: Program, start: Start | None, tolerance: float, floor: float):
         self.program, self.tolerance, self.floor = program.centred(), tolerance, floor
-        # A bound much tighter than the tolerance leaves the count of iterations to the method.
-        self.accuracy = max(tolerance / 100, min(tolerance / 2, 1e-11))
-        first = start and self.program.pack(start)
-        self.steps = islice(auto.iterates(self.program, first, self.accuracy), _STEPS)
+        # A rough bound serves while the method is far off. The final one is much tighter than
+        # the tolerance, which leaves the count of iterations to the method.
+        self.final = max(tolerance / 100, min(tolerance / 2, 1e-11))
         self.objective, self.lower, self.is_done = math.inf, 0.0, False
         self.runaway: Array | None = None
+        self._begin(start and self.program.pack(start), max(self.final, _ROUGH))
+
+    def _begin(self, x: Array | None, accuracy: float) -> None:
+        self.x, self.accuracy = x, accuracy
+        self.steps = islice(auto.iterates(self.program, x, accuracy), _STEPS)
 
     def _advance(self) -> None:
         found: Iterate | None = next(self.steps, None)
-        if found is None:
-            self.is_done = True
-            return
-        value = self.program.objective(found.x) if found.objective is None else found.objective
-        self.objective, self.lower = min(self.objective, value), max(self.lower, found.lower)
-        self.runaway = self.runaway if found.runaway is None else found.runaway
-        tight = self.objective - self.lower <= self.accuracy * max(self.objective, self.floor)
-        self.is_done = tight and not found.provisional
+        gap = math.inf
+        if found is not None:
+            value = self.program.objective(found.x) if found.objective is None else found.objective
+            if value <= self.objective:
+                self.x, self.objective = found.x, value
+            self.lower = max(self.lower, found.lower)
+            self.runaway = self.runaway if found.runaway is None else found.runaway
+            gap = math.inf if found.provisional else self.objective - self.lower
+        size = max(self.objective, self.floor)
+        if found is None or gap <= self.accuracy * size:
+            self.is_done = self.accuracy == self.final or gap <= self.final * size < math.inf
+            self._begin(self.x, self.final)
 
     def _is_loose(self, value: float) -> bool:
         """Whether much of the gap at `value` may be the bound's fault."""

@@ -29,3 +29,8 @@ def cholesky(matrix: Array, diagonal: Array | float) -> Array:
 
 def solve_lower(lower: Array, right: Array, transposed: bool = False) -> Array:
     return linalg.solve_triangular(lower, right, trans=transposed, lower=True, check_finite=False)
+
+
+def solve_both(lower: Array, right: Array) -> Array:
+    """x with L L' x = right."""
+    return solve_lower(lower, solve_lower(lower, right), transposed=True)

@@ -4,14 +4,15 @@ The coefficients a, one for each row, are also the dual point: its slopes are -l
 Then z = K a + b, the penalty is l2 a' K a / 2, and only the loss has a Fenchel-Young gap.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
+from functools import partial
 
 import numpy as np
 
-from solvers.design import Design
+from solvers.design import Design, spread
 from solvers.losses import RowLoss
-from solvers.models.cholesky import cholesky, solve_lower
+from solvers.models.cholesky import cholesky, solve_both, solve_lower
 from solvers.models.pairs import pair_steps
 from solvers.problem import Array, Penalty
 from solvers.program import Iterate, Program
@@ -20,6 +21,9 @@ from solvers.run import current
 
 LOSSES = ("squared", "huber", "squared_hinge", "hinge", "absolute", "quantile")
 _WORK_PER_ITERATE = 5e7  # steps times active rows
+_FACTORED_ROWS = 1500  # up to which least squares is factored at once
+_CACHE_ENTRIES = 30_000_000
+Inverse = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -65,27 +69,55 @@ class Dual:
             lower = 0.0
         return Iterate(np.append(a, intercept), objective, lower if lower > 0 else 0.0)
 
-    def by_cholesky(self) -> Iterator[Iterate]:
-        """Least squares: one linear system, and refinements of its answer."""
-        weights, a, fitted = self.program.loss.weights, 0 * self.ridge, 0 * self.ridge
+    def _nystrom_inverse(self) -> Inverse:
+        """Of a low-rank K, with the rest of the diagonal added, by Woodbury's identity."""
+        chosen = spread(min(len(self.K) // 12, 1000), len(self.K))
+        rows = self.K[chosen]
+        root = solve_lower(cholesky(rows[:, chosen], 1e-8), np.eye(len(chosen))) @ rows
+        scale = (self.ridge + np.maximum(1 - np.einsum("ki,ki->i", root, root), 0) / 4) ** -0.5
+        root *= scale
+        inner = cholesky(root @ root.T, 1.0)
+        return lambda r: scale * (scale * r - solve_both(inner, root @ (scale * r)) @ root)
+
+    def _whole_inverse(self) -> Inverse:
+        return partial(solve_both, cholesky(self.K, self.ridge))
+
+    def by_gradients(self) -> Iterator[Iterate]:
+        """Least squares: conjugate gradients that keep the sum at 0.
+
+        A cheap preconditioner gets as many steps as the exact one costs, and then that takes over.
+        """
+        n, weights = len(self.K), self.program.loss.weights * self.has_intercept
+        a, fitted = np.zeros(n), np.zeros(n)
         intercept = self.program.loss.best_constant() if self.has_intercept else 0.0
         yield self.iterate(a, fitted, intercept)
-        try:
-            lower = cholesky(self.K, self.ridge)
-        except np.linalg.LinAlgError:
-            return
-        current().calls["hessian"] += 1
-        for _ in range(5):
-            sides = np.column_stack([self.targets - intercept - fitted - self.ridge * a, 1 + 0 * a])
-            move, per_intercept = solve_lower(lower, solve_lower(lower, sides), True).T
-            shift = move.sum() / per_intercept.sum() if self.has_intercept else 0.0
-            a, intercept = a + move - shift * per_intercept, intercept + shift
-            a -= self.has_intercept * weights * a.sum()
-            yield self.iterate(a, fitted := self.fitted(a), intercept)
+        stages = [(self._nystrom_inverse, n // 30)] if n > _FACTORED_ROWS else []
+        for build, steps in [*stages, (self._whole_inverse, 6)]:
+            try:
+                inverse = build()
+            except np.linalg.LinAlgError:
+                continue
+            current().calls["hessian"] += 1
+            balance, direction, before = inverse(np.ones(n)), np.zeros(n), 1.0
+            residual = self.targets - intercept - fitted - self.ridge * a
+            for _ in range(steps):
+                steepest = inverse(residual)
+                steepest -= self.has_intercept * steepest.sum() / balance.sum() * balance
+                if not (size := residual @ steepest) > 0:
+                    break
+                direction, before = steepest + size / before * direction, size
+                direction -= weights * direction.sum()
+                moved = self.fitted(direction)
+                length = size / (direction @ (moved + self.ridge * direction))
+                a, fitted = a + length * direction, fitted + length * moved
+                residual = self.targets - intercept - fitted - self.ridge * a
+                intercept, residual = intercept + weights @ residual, residual - weights @ residual
+                yield self.iterate(a, fitted, intercept)
 
     def by_pairs(self, a: Array) -> Iterator[Iterate]:
         """Ends early where it is slow, for a factorisation to take over."""
         n, spent, low, high = len(a), 0.0, self.low, self.high
+        cache = np.empty(min(n * (n + 2), _CACHE_ENTRIES), np.float32)
         while spent < max(n**3 / 4, 1e7):
             fitted = self.fitted(a)
             gradient = fitted + self.ridge * a - self.targets
@@ -113,7 +145,7 @@ class Dual:
                     self.ridge[active],
                     box,
                 ),
-                *(self.has_intercept, int(_WORK_PER_ITERATE / len(active)), (most - least) / 8),
+                *(self.has_intercept, int(_WORK_PER_ITERATE / len(active)), (most - least) / 8, cache),
             )
             a = a.copy()
             a[active], spent = part, spent + (steps + n / 10) * len(active)
@@ -122,7 +154,7 @@ class Dual:
     def iterates(self, start: Array | None) -> Iterator[Iterate]:
         """`start` are the coefficients at another l2, rescaled to the same slopes."""
         if self.program.loss.name == "squared":
-            return self.by_cholesky()
+            return self.by_gradients()
         a = np.zeros(len(self.K)) if start is None else np.clip(start, self.low, self.high)
         for end in (self.low, self.high):
             a = np.where(np.isclose(a, end, 1e-14, 0), end, a)

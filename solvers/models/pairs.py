@@ -11,9 +11,22 @@ _FLAT = 1e-12  # stands for the curvature along two equal rows
 
 
 @kernel
-def _gather(line: Array, active: Indices, out: Array) -> None:
-    for k in range(len(active)):
-        out[k] = line[active[k]]
+def _line(K: Array, active: Indices, i: int, slots: Indices, cache: Array, spare: int) -> Array:
+    """Row i of the active part of K, in single precision, which is enough to steer.
+
+    `slots` says where each row is in the cache, and last how many are. The first two places
+    are spares, for when it is full.
+    """
+    count, slot = len(active), slots[i]
+    if slot == 0:
+        slot = spare
+        if (slots[-1] + 3) * count <= len(cache):
+            slots[i] = slot = slots[-1] + 2
+            slots[-1] += 1
+        whole, line = K[active[i]], cache[slot * count :]
+        for k in range(count):
+            line[k] = whole[active[k]] if whole[active[k]] > 1e-30 else 0.0
+    return cache[slot * count : (slot + 1) * count]
 
 
 @kernel
@@ -39,6 +52,7 @@ def pair_steps(
     keeps_sum: bool,
     limit: int,
     enough: float,
+    cache: Array,
 ) -> int:
     """Update the `active` entries, which all but K hold, until none is `enough` from optimal.
 
@@ -46,7 +60,8 @@ def pair_steps(
     one entry moves at a time. K's diagonal is 1. Gives the number of steps.
     """
     (low, high), count = box, len(active)
-    scores, rising, falling = np.empty(count), np.empty(count), np.zeros(count)
+    scores, slots = np.empty(count), np.zeros(count + 1, np.int64)
+    falling = np.zeros(count, np.float32)
     ceiling = np.abs(gradient).max()
     for step in range(limit):
         for k in range(count):
@@ -56,7 +71,7 @@ def pair_steps(
         i = j = _largest(scores)
         if scores[i] == 0:
             return step
-        _gather(K[active[i]], active, rising)
+        rising = _line(K, active, i, slots, cache, np.int64(0))
         least, own = gradient[i], 2 + ridge[i] + _FLAT
         if keeps_sum:
             for k in range(count):
@@ -65,7 +80,7 @@ def pair_steps(
             j = _largest(scores)
             if scores[j] == 0:
                 return step
-            _gather(K[active[j]], active, falling)
+            falling = _line(K, active, j, slots, cache, np.int64(1))
             move = (gradient[j] - least) / (own + ridge[j] - 2 * rising[j])
             move = min(move, high[i] - a[i], a[j] - low[j])
             a[j] = low[j] if move == a[j] - low[j] else a[j] - move
