@@ -19,6 +19,10 @@ from app.web import page
 from dualgap.results import ProblemDetails
 
 ROUTERS = [part.router for part in (jobs, pictures, studies, datasets, operation, page)]
+_NOT_HTTP = {
+    "description": "The request is not valid HTTP, or its address is over 64 KiB.",
+    "content": {"text/plain": {"schema": {"type": "string"}}},
+}
 
 
 def create_app(service: Service) -> FastAPI:
@@ -60,6 +64,7 @@ def _completed(schema: dict[str, Any], keyed: bool) -> dict[str, Any]:
             statuses = [] if keyed else [403]
             if "422" in described["responses"]:
                 statuses.append(422)
+                described["responses"]["400"] = _NOT_HTTP
             if needs_key(path):
                 statuses.append(503)
             if needs_key(path) and keyed:
