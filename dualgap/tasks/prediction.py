@@ -19,6 +19,7 @@ from dualgap.tasks.encoding import Encoding
 from dualgap.tasks.fitted import Fitted
 from dualgap.tasks.levels import as_number, level_codes
 from dualgap.tasks.roles import Role, check_offsets, total_offset
+from solvers.models import decision_values
 from solvers.problem import Array
 
 
@@ -38,7 +39,9 @@ def predict(
     enforce(limits, "max_model_entries", rows * fitted.intercept.size, "probabilities", pointer)
     offset = _offset(request, table, encoding, rows)
     with np.errstate(over="ignore", invalid="ignore"):
-        z = _decision_values(fitted, X)
+        z = decision_values(
+            fitted.model, fitted.model_state, fitted.coefficients, fitted.intercept, X
+        )
         z = z if offset is None else z + offset
         z = np.exp(z) if fitted.loss in ("poisson", "gamma") else z
     if not np.isfinite(z).all():
@@ -47,16 +50,6 @@ def predict(
     predictions = _predictions(fitted, z)
     predictions.warnings = (table.warnings if table else None) or None
     return predictions
-
-
-def _decision_values(fitted: Fitted, X: Any) -> Array:
-    if fitted.model.kind == "linear":
-        return X @ fitted.coefficients + fitted.intercept
-    from solvers.fit import decision_values  # loads compiled code, which linear models spare
-
-    return decision_values(
-        fitted.model, fitted.model_state, fitted.coefficients, fitted.intercept, X
-    )
 
 
 def _predictions(fitted: Fitted, z: Array) -> Predictions:

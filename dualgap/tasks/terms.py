@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dualgap.datasets.table import Names
 from dualgap.errors import InvalidInput, enforce, json_pointer, listing, quoted, unknown
 from dualgap.settings import Limits
 from dualgap.spec import JobSpec, PenaltySpec
 from dualgap.spec import objective as specs
 from dualgap.tasks.encoding import Encoding
 from dualgap.tasks.inline import to_array
+from solvers.models import monomials
 from solvers.problem import Array, Constraint, Penalty
 
 Indices = NDArray[np.intp]
@@ -23,7 +25,29 @@ def resolve_terms(
     spec: JobSpec, encoding: Encoding, limits: Limits
 ) -> tuple[Encoding, Penalty, tuple[Constraint, ...]]:
     """Also decides which first levels are held at 0, which shifts the core's indices."""
-    penalty = _penalty(spec.penalty, encoding)
+    reported = _with_products(spec, encoding)
+    penalty, constraints = _penalty(spec.penalty, reported), _constraints(spec, reported, limits)
+    if encoding.levels and spec.intercept and spec.model.type == "linear":
+        encoding = replace(encoding, held=_untouched(encoding, penalty, constraints))
+    penalty = replace(
+        penalty,
+        groups=tuple(encoding.core_indices(np.asarray(group)) for group in penalty.groups),
+        factors=None if penalty.factors is None else encoding.without_held(penalty.factors),
+    )
+    shifted = (replace(each, on=encoding.core_indices(np.asarray(each.on))) for each in constraints)
+    return encoding, penalty, tuple(shifted)
+
+
+def _with_products(spec: JobSpec, encoding: Encoding) -> Encoding:
+    """A polynomial's products are features too, and follow the data's own."""
+    names_features = spec.constraints or spec.penalty.groups or spec.penalty.factors is not None
+    if spec.model.type != "polynomial" or not names_features:
+        return encoding
+    products = monomials.names(list(encoding.features), spec.model.degree)[encoding.width :]
+    return replace(encoding, columns=Names([*encoding.columns, *products]))
+
+
+def _constraints(spec: JobSpec, encoding: Encoding, limits: Limits) -> list[Constraint]:
     constraints = []
     everything = np.arange(encoding.width if spec.constraints else 0)  # shared, to spare memory
     for index, constraint in enumerate(spec.constraints):
@@ -39,15 +63,7 @@ def resolve_terms(
         if constraint.type == "monotone" and spec.dataset_id:
             _refuse_lone_column(constraint, encoding, f"{pointer}/on")
         constraints.append(_constraint(constraint, on, encoding, limits, pointer))
-    if encoding.levels and spec.intercept and spec.model.type == "linear":
-        encoding = replace(encoding, held=_untouched(encoding, penalty, constraints))
-    penalty = replace(
-        penalty,
-        groups=tuple(encoding.core_indices(np.asarray(group)) for group in penalty.groups),
-        factors=None if penalty.factors is None else encoding.without_held(penalty.factors),
-    )
-    shifted = (replace(each, on=encoding.core_indices(np.asarray(each.on))) for each in constraints)
-    return encoding, penalty, tuple(shifted)
+    return constraints
 
 
 def _untouched(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.special import kl_div
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 from dualgap.errors import InvalidInput
@@ -106,6 +107,23 @@ def test_an_array_is_matched_by_position(run, ingest):
     assert job.predict(upload([[1, 2]])).predictions == approx([8])
     with pytest.raises(InvalidInput, match="3 columns, but the job has 2"):
         job.predict(upload([[1, 2, 3]]))
+
+
+@pytest.mark.parametrize("model", ["linear", "polynomial", "kernel", "network"])
+@pytest.mark.parametrize("loss", ["poisson", "multinomial"])
+def test_predictions_on_the_training_rows_give_the_loss_that_was_minimised(
+    run, ingest, model, loss
+):
+    _, table = ingest(TABLE + ",,2,1\n")
+    data = DATA | {"missing": "mean"} | ({"exposure": "years"} if loss == "poisson" else {})
+    spec = {"penalty": {"l2": 0.1}, "standardize": True, "tolerance": 1e-4}
+    job = run(table, loss, data=data, model=model, **spec)
+    reply, y = job.predict(table), table.column("y").values
+    if loss == "poisson":
+        losses = kl_div(y, reply.predictions)
+    else:
+        losses = -np.log(reply.probabilities)[np.arange(len(y)), np.searchsorted(reply.classes, y)]
+    assert losses.mean() == approx(job.solution.loss)
 
 
 @pytest.fixture

@@ -311,6 +311,25 @@ def test_a_start_is_matched_by_name_and_keeps_its_predictions(run):
     assert start.intercept == approx(first.result.intercept + base)
 
 
+def test_terms_of_a_polynomial_reach_its_products(run):
+    x = np.linspace(-1, 1, 9)
+    data = {"X": x[:, None].tolist(), "y": (2 * x - 3 * x**2).tolist(), "features": ["a"]}
+
+    def fitted(**spec):
+        return run(None, data=data, model="polynomial", **spec).by_name
+
+    assert fitted(constraints=["nonnegative"]) == approx({"a": 2, "a^2": 0})
+    assert fitted(**on("box", "a^2", lower=-1)) == approx({"a": 2, "a^2": -1})
+    assert fitted(**on("box", 1, lower=-2)) == approx({"a": 2, "a^2": -2})
+    assert fitted(penalty={"l1": 9, "factors": {"a^2": 0}}) == approx({"a": 0, "a^2": -3})
+
+
+def test_a_column_of_a_polynomial_stands_for_its_own_levels(run):
+    job = run(TABLE, data=stored(), model="polynomial", **on("box", "town", "size*town=Rome"))
+    bound = [job.result.features[j] for j in job.task.problem.constraints[0].on]
+    assert bound == ["town=Bern", "town=Oslo", "town=Rome", "size*town=Rome"]
+
+
 def test_an_array_of_weights_counts_only_when_named(run, ingest):
     buffer = io.BytesIO()
     np.savez(buffer, X=[[1], [1]], y=[0, 4], weights=[1, 3])
