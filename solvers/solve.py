@@ -48,6 +48,7 @@ def solve_program(
         limit = AUTO_ITERATIONS if options.max_iterations is None else options.max_iterations
         iterates = auto.iterates(program, start and program.pack(start), driver.tolerance)
         status = driver.follow(iterates, limit)
+        program.memory["ahead"] = getattr(driver.best, "ahead", None)
     except Infeasible:
         return infeasible(problem, program, clock)
     return driver.solution(status, problem.features)
