@@ -11,6 +11,7 @@ from dualgap.spec import JobSpec
 from dualgap.tasks.fitted import Fitted
 from dualgap.tasks.prediction import predict
 from dualgap.tasks.selection import Sample, Selection, Task, select
+from dualgap.tasks.separation import held_cause
 from solvers.outcome import Solution
 
 __all__ = [
@@ -45,6 +46,8 @@ def to_result(task: Task, solution: Solution) -> Result:
         "rows": task.problem.X.shape[0],
         "warnings": [*task.warnings, *solution.warnings],
     }
+    if solution.status == "no_minimizer":
+        reported["message"] = held_cause(task.problem, encoding) + solution.message
     facts = {field.name: getattr(solution, field.name) for field in fields(solution)}
     return Result.model_validate(facts | reported)
 

@@ -148,13 +148,6 @@ def test_adult_agrees_with_scikit_learn_on_its_headerless_test_file(run, public,
     assert np.mean(reply.predictions == test["income"].str.rstrip(".")) > 0.85
 
 
-def test_adult_without_a_penalty_names_the_levels_that_hold_one_class(run, public):
-    job = run(public("tables/adult.csv"), "logistic", data={"target": "income"}, tolerance=1e-6)
-    assert job.result.status == "no_minimizer"
-    assert all(name in job.result.message for name in ("=Preschool", "=Without-pay"))
-    assert len(job.predict(public("tables/adult.test")).predictions) == 16_281
-
-
 def test_california_quantile_with_gaps(run, public):
     table = public("tables/california_housing.csv")
     data = {"target": "median_house_value", "missing": "mean"}

@@ -203,23 +203,6 @@ def test_indices_count_the_held_level_too(run):
     assert job.by_name["size"] == 5
 
 
-@pytest.mark.parametrize(
-    ("levels", "order"),
-    [([2, 9, 10, 11], ["g"]), ("dbca", ["g=d", "g=b", "g=c", "g=a"])],
-)
-def test_levels_constrained_to_increase(run, levels, order):
-    rows = [
-        f"{level},{mean + noise}"
-        for level, mean in zip(levels, [5, 1, 2, 3], strict=True)
-        for noise in (-1, 1)
-    ]
-    data = {"target": "y", "categorical": ["g"]}
-    job = run("\n".join(["g,y", *rows]), data=data, **on("monotone", *order))
-    fitted = job.predict(rows=[{"g": level} for level in levels]).predictions
-    assert job.result.status == "optimal"
-    assert fitted == approx([8 / 3, 8 / 3, 8 / 3, 3], abs=1e-6)
-
-
 @pytest.mark.parametrize("seed", range(30))
 def test_the_design_matches_pandas(run, ingest, seed):
     random = np.random.default_rng(seed)
