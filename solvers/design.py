@@ -188,7 +188,8 @@ class Design:
         size = (self.d + 1) * (1 if shares is None else shares.shape[1])
         if shares is None and self.row_size * 6 < size:
             upper = self._pass(passes.sparse_gram, (weights,), size)
-            return upper + np.triu(upper, 1).T
+            passes.mirror(upper)
+            return upper
         run = current()
 
         def accumulate(rows: Indices, weights: Array, *shares: Array) -> Array:

@@ -59,11 +59,13 @@ def restore(g: Regularizer, x: Array, freedom: Array | None = None) -> Array | N
     if not g.coupled or not np.isfinite(x).all():
         return x if np.isfinite(x).all() else None
     tight, first = _two_sided(g), x
-    for _ in range(8):
+    for count in range(12):
         over, size = _excesses(g, x)
         tight |= over > _AIMED * size
         if not (np.abs(over) > _AIMED * size)[tight].any():
             return x
+        if count >= 2:  # in a chain each mended row breaks the next, so hold those nearly tight
+            tight |= over > -(10.0 ** (count - 14)) * size
         rows, balls = np.split(tight, [len(g.b)])
         normals = g.A[np.flatnonzero(rows)]
         if balls.any():

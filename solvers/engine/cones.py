@@ -50,11 +50,11 @@ class Intervals:
     def weigh(self, values: Array) -> Array:
         return self.weights * values
 
-    def shift(self, target: float | None) -> Array:
-        """None asks for the affine step; a number corrects the step found last."""
+    def shift(self, target: float | None, trust: float) -> Array:
+        """None asks for the affine step; a number corrects it, with `trust` in its own square."""
         self.aim = -self.slacks
         if target is not None:
-            self.aim = (target - self.d_slacks * self.d_margins) / self.margins - self.slacks
+            self.aim = self.aim + (target - trust * self.d_slacks * self.d_margins) / self.margins
         return self.weights * (self.residual + self._join(self.aim, -1))
 
     def direct(self, values: Array, d_dual: Array) -> float:
@@ -124,11 +124,11 @@ class SecondOrder:
         """`weigh` as a diagonal, plus each cone's part of a vector times its transpose."""
         return -self.flip / self.stretch**2, np.sqrt(2) * self.flip * self.point / self.stretch
 
-    def shift(self, target: float | None) -> Array:
+    def shift(self, target: float | None, trust: float) -> Array:
         middle, heads, cone = self.middle, self.heads, self.cone
         aim = -middle
         if target is not None:
-            a, b = self.unscale(self.d_slacks), self._scale(self.d_dual)
+            a, b = trust * self.unscale(self.d_slacks), self._scale(self.d_dual)
             wanted = -(a[heads][cone] * b + b[heads][cone] * a)
             wanted[heads] = target - self._sum(a * b)
             head = self._sum(self.flip * middle * wanted) / self.middle_size**2

@@ -21,12 +21,14 @@ class _Path:
         self.model, self.origin = model, g.clip(model.x)
         self.lifted = lifted = Lifted(model, self.origin, size)
         self.v = np.zeros(lifted.size)
+        # Without a faint pull home, the barrier pushes out along any direction that is flat.
+        self.tether = 1e-11 * size / lifted.spans**2 * (~g.held & ~g.fixed & (model.root is None))
         self.free = np.flatnonzero(np.append(~g.fixed, np.ones(lifted.size - g.size, bool)))
         A = g.A[np.flatnonzero(g.equal)]
         A = A.toarray() if sparse.issparse(A) else A
         self.equalities = np.pad(A, ((0, 0), (0, lifted.size - g.size)))
         self.right, self.equal_duals = g.b[g.equal] - A @ self.origin, np.zeros(len(A))
-        mu = 2 * size / (len(lifted.values) + len(lifted.heads) + 1)
+        mu = 2 * size * lifted.strain / (len(lifted.values) + len(lifted.heads) + 1)
         parts: list[tuple[Any, Any, Array]] = []
         if len(lifted.values):
             low, high, softness, reach = lifted.intervals
@@ -65,13 +67,14 @@ class _Path:
         model = self.model
         total = self._curved(self.move) + self.lifted.cost + self.equal_duals @ self.equalities
         total[: model.g.size] += model.gradient + model.g.l2 * self.x
+        total[: model.g.size] += self.tether * self.v[: model.g.size]
         return total + self._transposed([cone.dual for cone in self.cones])
 
     def factor(self) -> None:
         model, lifted, count = self.model, self.lifted, self.model.g.size
         matrix = np.zeros((lifted.size, lifted.size))
         matrix[:count, :count] = model.hessian
-        matrix[range(count), range(count)] += model.g.l2
+        matrix[range(count), range(count)] += model.g.l2 + self.tether
         roots = []
         for cone, values, offset in zip(self.cones, self._times(self.v), self.offsets, strict=True):
             cone.prepare(values + offset)
@@ -99,9 +102,9 @@ class _Path:
         values = self._times(change)
         return change, duals, values, [c.weigh(r) for c, r in zip(self.cones, values, strict=True)]
 
-    def direct(self, residual: Array, target: float | None) -> float:
+    def direct(self, residual: Array, target: float | None, trust: float = 1.0) -> float:
         """Find Newton's direction; give one over the longest step that stays inside."""
-        shifts = [cone.shift(target) for cone in self.cones]
+        shifts = [cone.shift(target, trust) for cone in self.cones]
         right = self.right - self.equalities @ self.v
         self.d_v, self.d_equal, values, duals = self._solve(
             residual + self._transposed(shifts), right
@@ -117,6 +120,7 @@ class _Path:
 
     def purify(self) -> None:
         """Take the Lagrangian's gradient down to rounding, as the certificate demands."""
+        self.tether = 0 * self.tether
         for _ in range(3):
             change, equal, _, duals = self._solve(self.residual(), 0 * self.right)
             if not np.isfinite(change).all():
@@ -142,7 +146,7 @@ def _snapped(model: Model, history: list[tuple[float, Array]], spans: Array) -> 
     distance = np.abs(x - corner)
     closing = (distance < 0.2 * np.abs(before - corner)) | (distance < 1e-13 * spans)
     closing &= distance < 10 * np.sqrt(model.accuracy) * spans
-    snapped = restore(model.g, np.where(closing, corner, x))
+    snapped = restore(model.g, np.where(closing, corner, x * (np.abs(x) > 1e-16 * spans)))
     return restore(model.g, x) if snapped is None else snapped
 
 
@@ -155,14 +159,17 @@ def interior(model: Model) -> Step | None:
         size += curvature @ model.x**2 + 1e-300
     path = _Path(model, size)
     degree, wanted = sum(cone.degree for cone in path.cones), model.accuracy * size
-    history, left, factors = [(path.gap(), path.x)], 1.0, None
+    history, left, factors = [(path.gap(), path.x)], path.lifted.strain, None
     for _ in range(150):
         path.factor()
         residual, gap = path.residual(), history[-1][0]
         pace = path.direct(residual, None)
         if degree and np.isfinite(pace):
             kept = max(path.gap(1 / max(pace, 1)) / gap, 0.0)
-            pace = path.direct(residual, min(kept, 1.0) ** 3 * gap / degree)
+            trust = min(1.0, 4 / max(pace, 1))
+            pace = path.direct(residual, min(kept, 1.0) ** 3 * gap / degree, trust)
+            if pace > 8:  # hemmed in by a few rows: steer for the middle instead
+                pace = path.direct(residual, 0.5 * gap / degree, 0.0)
         if not np.isfinite(pace) or not np.isfinite(path.d_v).all() or pace > 1e9:
             break
         length = min(1.0, (0.995 if gap < 1e-3 * size else 0.97) / pace) if pace > 0 else 1.0

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from solvers import certificate
 from solvers.design import spread
+from solvers.engine.balance import balanced
 from solvers.engine.model import Model, Step, minimise
 from solvers.engine.newton import newton
 from solvers.engine.progress import Progress, progress
@@ -119,7 +120,7 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         if step is not None:
             ahead = program.evaluate(step.x)
             dual = certificate.dual_point(program, ahead, _slopes(program, point, near, step))
-            found = progress(program, ahead, dual, step.multipliers)
+            found = balanced(program, ahead, dual, step.multipliers)
             yield found
             if largest:
                 crossed = distances(ahead) < distances(ahead)[near].min()

@@ -98,6 +98,11 @@ class Lifted:
         self.inequalities = np.flatnonzero(~g.equal & (reach > 0))
         blocks.append(g.A[self.inequalities])
         self._describe((g.A @ x - g.b)[self.inequalities], reach[self.inequalities])
+        # A row that ties a stiff entry to an easy one may need a dual value larger in proportion.
+        rows, columns = g.A.nonzero()
+        shares = g.absolute_A[rows, columns] * self.spans[columns] / reach[rows]
+        least = np.min(shares, where=shares > 0, initial=1.0)
+        self.strain = float(np.clip(1e-3 / least, 1, 1e20))
         self.sparse_start = self.kink_count + len(self.inequalities)
 
         moving = ~g.fixed

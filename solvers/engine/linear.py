@@ -1,7 +1,6 @@
 """Minimise a quadratic under linear equalities: the one factorisation behind every dense step."""
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from solvers.kernels.elimination import eliminate
@@ -68,7 +67,9 @@ class Factorisation:
         if not root.size or not np.isfinite(root).all():
             self.vectors = np.zeros((0, root.shape[1]))
             return
-        _, values, vectors = linalg.svd(root, full_matrices=False, lapack_driver="gesvd")
+        _, values, vectors, failed = lapack.dgesdd(root, full_matrices=0)
+        if failed:
+            _, values, vectors, _ = lapack.dgesvd(root, full_matrices=0)
         kept = values > 2e-15 * max(values[0], 1.0)
         self.vectors = vectors[kept] / values[kept, None] * self.scale
 

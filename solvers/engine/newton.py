@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from solvers import certificate
+from solvers.engine.balance import balanced
 from solvers.engine.curvature import CHEAP, Care, Curvature, drift, first_care, gram_cost
 from solvers.engine.implicit import ImplicitCurvature
 from solvers.engine.model import Step
-from solvers.engine.progress import Progress, progress
+from solvers.engine.progress import Progress, between_proofs, progress
 from solvers.engine.search import Anderson, search
 from solvers.kernels.scalars import PIECEWISE
 from solvers.losses import Point
@@ -24,23 +25,23 @@ def predicted_gain(program: Program, point: Point, step: Step, curvature: Curvat
     return max(gain, (curved + g.l2 @ move**2) / 2)
 
 
-def certified(
-    program: Program, point: Point, step: Step, curvature: Curvature, rounds: int
-) -> Progress:
+def certified(program: Program, point: Point, step: Step, curvature: Curvature) -> Progress:
     """The bound from the slopes that the step predicts.
 
     They are feasible as far as the Hessian is exact. What is left over is measured on the rows
-    and solved for again, up to `rounds` times.
+    and solved for again, a few times.
     """
     rows, g = curvature.rows, program.g
     slopes = point.slopes if rows is None else point.slopes[rows]
     change, best, origin = step.move, None, step.move
-    for left in reversed(range(rounds)):
+    for left in reversed(range(4)):
         slopes = slopes + curvature.slope_change(change)
         dual = certificate.dual_point(program, point, slopes, rows)
         found = progress(program, point, dual, step.multipliers)
         best = found if best is None or found.lower > best.lower else best
-        if not left or (found.lower > 0 and found.estimate <= 3 * abs(dual.loss_gap)):
+        if not left or (
+            found.lower > 0 and found.estimate <= 3 * abs(dual.loss_gap) + 1e-13 * found.objective
+        ):
             break
         # The model again, about the end of the step, with the gradient that the rows gave.
         slopes = dual.slopes if rows is None else dual.slopes[rows]
@@ -49,6 +50,8 @@ def certified(
             break
         step, change, origin = again, again.move, origin + again.move
     assert best is not None
+    if best.lower == 0 and not curvature.care.single:
+        return balanced(program, point, dual, step.multipliers)
     return best
 
 
@@ -93,6 +96,7 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         x = _sample_start(program, x, memory["curvature"])
     point = program.recall(x)
     cheap = design.n * gram_cost(program) + g.size**3 < CHEAP
+    wait = between_proofs(program, cold)
     mixer, damping, last, poor, unproved_for = Anderson(g), float(cold), np.inf, 0, 0
     while np.isfinite(objective := point.loss + g.value(point.x)):
         old, patience = memory.get("curvature"), 0.0 if cheap or poor or care.effort else 0.25
@@ -106,13 +110,9 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
             memory["step"], gain = step, predicted_gain(program, point, step, curvature)
             # The dual point differs only in the sample's rows, so its gap is larger in proportion.
             expected = gain * (1 + design.n / care.rows) / 2 / objective if gain else 0.0
-            unproved_for += design.entries if gain < objective / 10 else 0
-            overdue = unproved_for > min(8 * design.entries, 3e8) or (unproved_for and cheap)
-            if accuracy and (expected <= accuracy or overdue):
-                found = certified(
-                    program, point, step, curvature, 4 if not cheap or expected <= accuracy else 1
-                )
-                unproved_for = 0
+            unproved_for += design.entries if gain < objective / 3 else 0
+            if accuracy and (expected <= accuracy or unproved_for > wait):
+                found, unproved_for = certified(program, point, step, curvature), 0
             found.estimate, found.ahead = gain, step.x
             found.multipliers = found.multipliers or step.multipliers
             found.provisional = bool(((step.x == 0) & (point.x != 0) & g.sparsifying).any())

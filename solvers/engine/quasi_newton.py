@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from solvers import certificate
-from solvers.engine.curvature import Care, Curvature, drift
+from solvers.engine.balance import balanced
+from solvers.engine.curvature import drift
 from solvers.engine.preconditioners import Inverse, preconditioner
-from solvers.engine.progress import Progress, progress
+from solvers.engine.progress import Progress, between_proofs, progress
 from solvers.kernels import secants
 from solvers.losses import Point
 from solvers.problem import Array
@@ -43,19 +44,7 @@ class Secants:
 
 
 def _certified(program: Program, point: Point) -> Progress:
-    """The point's own slopes, after a Newton step in just the entries that have no penalty."""
-    g, width = program.g, program.design.d + 1
-    loose = ~g.held & ~g.fixed
-    if not loose.any():
-        return progress(program, point, certificate.dual_point(program, point))
-    columns = np.append(np.flatnonzero(loose.reshape(width, -1).any(axis=1)[:-1]), width - 1)
-    entries = program.entries_of(columns)
-    part = Program(program.design.columns(columns[:-1]), program.loss, g.restrict(entries))
-    curvature, slopes = Curvature(part, point.curvatures, Care(part.design.n)), point.slopes
-    x, gradient = point.x[entries], point.gradient[entries]
-    if step := curvature.minimise(gradient, x, part.g, point.loss, None):
-        slopes = slopes + curvature.slope_change(step.move)
-    return progress(program, point, certificate.dual_point(program, point, slopes))
+    return balanced(program, point, certificate.dual_point(program, point))
 
 
 def _backtrack(program: Program, here: Progress, move: Array, piece: Array) -> Point | None:
@@ -76,13 +65,14 @@ def quasi_newton(program: Program, x: Array, accuracy: float, steps: int) -> Ite
     point: Point | None = program.recall(x)
     history = Secants(g.size, 10 if g.size < program.design.entries / 30 or g.l1.any() else 5)
     inverse, source = program.memory.get("inverse", (None, None))
+    wait = 5 + 2 * between_proofs(program, True) / program.design.entries
     due, doubt, proved = 0, 1.0, 0
     for count in range(steps):
         assert point is not None
         found = progress(program, point)
         gap, worst = secants.steepest(point.x, point.gradient, g.terms, piece)
         gap += min(worst, 1.0) * found.objective
-        if doubt * gap <= accuracy * found.objective or (accuracy and count >= proved + 30):
+        if doubt * gap <= accuracy * found.objective or (accuracy and count > proved + wait):
             found, proved = _certified(program, point), count
             doubt = min(max(found.estimate / (gap + 1e-300), 1.0), 2 * doubt)
             if found.within(accuracy):

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import optimize, sparse
 
 from solvers import certificate
-from solvers.engine.progress import Progress, progress
+from solvers.engine.balance import balanced
+from solvers.engine.progress import Progress
 from solvers.feasibility import restore
 from solvers.losses import LargestResidual
 from solvers.program import Program
@@ -65,4 +66,4 @@ def sparse_lp(program: Program) -> Iterator[Progress]:
     slopes = (duals[:n] - duals[n : 2 * n] if largest else duals[:n]) / loss.weights
     multipliers, point = g.no_multipliers(), program.evaluate(x)
     multipliers.rows = duals[len(targets) :]
-    yield progress(program, point, certificate.dual_point(program, point, slopes), multipliers)
+    yield balanced(program, point, certificate.dual_point(program, point, slopes), multipliers)

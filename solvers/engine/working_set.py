@@ -99,7 +99,10 @@ def working_set(
             first = inner.estimate if first is None else first
             if inner.within(wanted) and not inner.provisional:
                 break
-            if inner.objective <= 1e-3 * accuracy * found.objective:
+            if (
+                min(inner.objective, inner.estimate if rough else np.inf)
+                <= 1e-3 * accuracy * found.objective
+            ):
                 break
         if inner is None:
             return

@@ -221,3 +221,12 @@ def sparse_gram(store: Store, rows: Indices, weights: Array, size: int) -> Array
             line[size - 1] += factor
     out[size - 1, size - 1] = weights.sum()
     return out
+
+
+@kernel
+def mirror(matrix: Array) -> None:
+    """Copy the upper triangle to the lower, in strips that stay in the cache."""
+    for first in range(0, len(matrix), 16):
+        for i in range(first, len(matrix)):
+            for j in range(first, min(first + 16, i)):
+                matrix[i, j] = matrix[j, i]

@@ -1,0 +1,76 @@
+"""Mend dual values that just miss the equalities which unpenalised entries put on them.
+
+It is `feasibility.restore` for the dual: each value moves in proportion to its room.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from solvers import certificate
+from solvers.certificate import DualPoint
+from solvers.engine.curvature import DENSE_LIMIT, Care, Curvature, spread_of
+from solvers.engine.progress import Progress, progress
+from solvers.losses import LargestResidual, Point
+from solvers.problem import Array
+from solvers.program import Program
+from solvers.regularizer import Multipliers
+
+
+def _room(program: Program, point: Point, slopes: Array) -> Array:
+    """How freely each row's dual value moves, in the form of a curvature."""
+    loss, formula = program.loss, program.loss.formula
+    if isinstance(loss, LargestResidual):
+        return np.abs(slopes)
+    if loss.classes > 1:
+        return slopes + (loss.y[:, None] == np.arange(loss.classes))
+    if formula.low == formula.high:
+        return point.curvatures
+    turned = slopes * loss.y if formula.signed else slopes
+    return np.minimum(np.minimum(turned - formula.low, formula.high - turned), np.abs(slopes).max())
+
+
+def _solve(matrix: Array, right: Array) -> Array:
+    units = np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf) ** -0.5
+    scaled = matrix * units * units[:, None]
+    scaled.flat[:: len(right) + 1] += 1e-14
+    if not np.isfinite(scaled).all():
+        return 0 * right
+    return units * linalg.lstsq(scaled, units * right, 1e-13, lapack_driver="gelsy")[0]
+
+
+def balanced(
+    program: Program, point: Point, dual: DualPoint, multipliers: Multipliers | None = None
+) -> Progress:
+    """As `progress`, with a few rounds of mending if the values as given prove nothing."""
+    g, width = program.g, program.design.d + 1
+    multipliers = multipliers or g.no_multipliers()
+    rows = np.where(g.equal, multipliers.rows, np.maximum(multipliers.rows, 0))
+    tight = ~g.held & (point.x > g.lower) & (point.x < g.upper)
+    for left in reversed(range(7)):
+        found = progress(program, point, dual, replace(multipliers, rows=rows))
+        pull = -dual.gradient - g.A.T @ rows
+        tight |= ~g.held & np.isinf(np.where(pull > 0, g.upper, g.lower))
+        if found.lower > 0 or not left or not 0 < np.count_nonzero(tight) <= DENSE_LIMIT:
+            break
+        columns = np.append(np.flatnonzero(tight.reshape(width, -1).any(axis=1)[:-1]), width - 1)
+        entries, room = program.entries_of(columns), _room(program, point, dual.slopes)
+        part = Program(program.design.columns(columns[:-1]), program.loss, g.restrict(entries))
+        curvature, at = Curvature(part, room, Care(len(room))), np.flatnonzero(tight[entries])
+        matrix, A = curvature.hessian[np.ix_(at, at)], g.A[:, entries[at]]
+        A, freedom = A.toarray() if sparse.issparse(A) else A, np.abs(rows)
+        if len(rows):
+            units = (np.abs(A) / program.scales[entries[at]]).max(axis=1)
+            units = np.where(units > 0, 1 / units, 0)
+            freedom = units * (freedom + g.equal * units * (program.loss.weights @ spread_of(room)))
+            matrix += (A.T * freedom) @ A
+        move = np.zeros(len(entries))
+        move[at] = _solve(matrix, pull[entries[at]])
+        slopes, mended = dual.slopes + curvature.slope_change(move), rows + freedom * (A @ move[at])
+        rows = np.where(g.equal | (mended > 1e-7 * rows), mended, 0.0)
+        if isinstance(program.loss, LargestResidual):  # all must shrink together to fit its ball
+            excess = max(program.loss.weights @ np.abs(slopes), 1.0)
+            slopes, rows = slopes / excess, rows / excess
+        dual = certificate.dual_point(program, point, slopes)
+    return found
