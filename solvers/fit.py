@@ -8,32 +8,16 @@ import numpy as np
 from solvers import solve
 from solvers.driver import MESSAGES, Clock, Stop
 from solvers.methods import warming
-from solvers.models import decision_values, monomials
-from solvers.models.continuing import solve_on
+from solvers.models import decision_values
 from solvers.models.kernel import KernelModel
 from solvers.models.network import NetworkModel
+from solvers.models.polynomial import PolynomialModel
 from solvers.outcome import Monitor, Solution
 from solvers.path import penalty_grid, solve_path
 from solvers.problem import Array, Loss, Model, Options, Penalty, Problem
-from solvers.run import Run, current, running
+from solvers.run import Run, running
 
 __all__ = ["decision_values", "fit", "fit_grid", "fit_path", "warm_up"]
-
-
-def _expanded(problem: Problem, model: Model) -> Problem:
-    """The polynomial model as a linear problem. Its terms already index the expanded features."""
-    given = problem.features or [f"x{j}" for j in range(problem.X.shape[1])]
-    X = monomials.expand(problem.X, model.degree, current().check)
-    return replace(problem, X=X, features=monomials.names(given, model.degree))
-
-
-class PolynomialModel:
-    def __init__(self, problem: Problem, model: Model, seed: int):
-        self.problem = _expanded(problem, model)
-
-    def solve(self, penalty: Penalty, clock: Clock) -> Solution:
-        solution = solve_on(clock, replace(self.problem, penalty=penalty), clock.options.start)
-        return replace(solution, features=self.problem.features)
 
 
 _MODELS: dict[str, type[PolynomialModel | KernelModel | NetworkModel]] = {
@@ -71,9 +55,13 @@ def fit(
 
 def fit_grid(problem: Problem, model: Model, name: str, count: int) -> Array:
     """Falling values of one penalty, for a path."""
-    if model.kind in ("linear", "polynomial"):
-        linear = problem if model.kind == "linear" else _expanded(problem, model)
-        return penalty_grid(linear, name, count)
+    if model.kind == "linear":
+        return penalty_grid(problem, name, count)
+    if model.kind == "polynomial":
+        expanded = PolynomialModel(problem, model)
+        if expanded.overflows:  # each point will say so
+            return np.geomspace(1.0, 1e-3, count)
+        return penalty_grid(expanded.linear, name, count)
     # A kernel's features have a norm of 1 in every row, and a network's are near that.
     unit = replace(problem, X=np.ones((len(problem.y), 1)), standardize=False, features=None)
     return penalty_grid(unit, name, count) / 10
@@ -90,10 +78,9 @@ def fit_path(
     """What `fit` gives at each value of one penalty, with the features mapped only once."""
     if model.kind == "linear":
         return solve_path(problem, name, values, options, monitor)
-    if model.kind == "polynomial":
-        linear = _expanded(problem, model)
-        solutions = solve_path(linear, name, values, options, monitor)
-        return (replace(solution, features=linear.features) for solution in solutions)
+    if model.kind == "polynomial" and not (expanded := PolynomialModel(problem, model)).overflows:
+        solutions = solve_path(expanded.linear, name, values, options, monitor)
+        return (replace(solution, features=expanded.linear.features) for solution in solutions)
     penalties = (replace(problem.penalty, **{name: value}) for value in values)  # type: ignore[arg-type]
     return _fits(problem, model, penalties, options or Options(), monitor or Monitor())
 

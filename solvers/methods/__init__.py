@@ -1,15 +1,9 @@
 """The textbook methods, by name."""
 
-from solvers.driver import Driver, Stop
-from solvers.outcome import Solution
-from solvers.problem import Array, Problem
+from typing import Any
 
 
-def solve_named(problem: Problem, driver: Driver, feasible: Array | None) -> Solution:
-    """`feasible` is None if the search for a feasible point failed."""
-    from solvers.methods.named import NamedRun  # it and `projections` import each other's parts
+def solve_named(problem: Any, driver: Any, feasible: Any) -> Any:
+    from solvers.methods import named
 
-    try:
-        return NamedRun(problem, driver).solve()
-    except Stop as stop:  # the start could not be projected
-        return driver.solution(stop.status)
+    return named.solve_named(problem, driver)

@@ -4,7 +4,8 @@ import math
 
 from solvers.kernels.rows import Store, row_dot, row_entry, row_span
 from solvers.kernels.scalars import PIECEWISE, Formula, slope_range, terms
-from solvers.methods.proximal import aim, bare, shrink
+from solvers.methods.compiling import bare
+from solvers.methods.proximal import aim, shrink
 from solvers.methods.sampled import MEMORY, OFFSET, SHARE, TARGET, SampledRows, look_ahead
 from solvers.problem import Array
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.driver import Driver, Stop
+from solvers.conflicts import feasible_point
+from solvers.driver import Driver, Stop, runaway_message
 from solvers.feasibility import is_feasible, restore
 from solvers.methods import first_order, second_order, stochastic
 from solvers.methods.counting import uncounted
@@ -125,9 +126,21 @@ class NamedRun:
         clock.run.check = lambda: None
         solution = driver.solution(status, self.problem.features)
         if driver.runaway is not None and solution.status != "no_minimizer":
-            setting.warnings.append(driver.solution("stalled", self.problem.features).message)
+            setting.warnings.append(
+                runaway_message(driver.program, driver.runaway, self.problem.features)
+            )
         if status == "iteration_limit" and setting.method.one_pass and solution.iterations:
             solution.message = "Each row was seen once, as one_pass asks. Drop it to go further."
         solution.analysis = found
         solution.warnings += dict.fromkeys(setting.warnings)
         return solution
+
+
+def solve_named(problem: Problem, driver: Driver) -> Solution:
+    """Raises Infeasible if no point meets the constraints."""
+    feasible_point(driver.program.g)
+    try:
+        run = NamedRun(problem, driver)
+    except Stop as stop:  # the start could not be projected
+        return driver.solution(stop.status)
+    return run.solve()

@@ -5,10 +5,9 @@ multiplier, which adds to the entries' pull, l1 or curvature; they are searched 
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from solvers.kernels.jit import kernel
+from solvers.methods.compiling import bare, inline
 from solvers.problem import Array, Indices
 
 EQUAL, BELOW, L1_BALL, L2_BALL = range(4)
@@ -16,15 +15,6 @@ PULL, THRESHOLD, CURVATURE, LOWER, UPPER = range(5)
 _SWEEPS = 60
 _ROUNDS = 120
 Search = tuple[float, float, float]  # the ends of a bracket, and how steeply the function falls
-
-
-def bare(function: Callable[..., Any]) -> Any:
-    """A kernel that allocates nothing, and so need not count references to its arrays."""
-    return kernel(function, _nrt=False)
-
-
-def inlined(function: Callable[..., Any]) -> Any:
-    return kernel(function, _nrt=False, forceinline=True)
 
 
 class ProxTerms(NamedTuple):
@@ -49,7 +39,7 @@ class ProxTerms(NamedTuple):
     pools: Array  # for a chain's blocks: those three, LOWER, UPPER, the value and the length
 
 
-@inlined
+@inline
 def shrink(pull: float, threshold: float, scale: float, lower: float, upper: float) -> float:
     """Soft thresholding, then scaling, then clipping."""
     return min(max((pull - min(max(pull, -threshold), threshold)) * scale, lower), upper)
@@ -166,12 +156,12 @@ def _passed(terms: ProxTerms, k: int, x: Array) -> tuple[float, float]:
     return (size if kind == L1_BALL else total) - limit, size + abs(limit)
 
 
-@inlined
+@inline
 def _is_loose(terms: ProxTerms, k: int) -> bool:
     return terms.kinds[k] != EQUAL and terms.multipliers[k] == 0
 
 
-@inlined
+@inline
 def _excess(terms: ProxTerms, k: int, x: Array) -> float:
     """The same, but 0 if the constraint and its multiplier are as they should be."""
     over, size = _passed(terms, k, x)

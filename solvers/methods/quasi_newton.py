@@ -1,12 +1,12 @@
 """BFGS and L-BFGS on any smooth function, convex or not."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.linalg import blas
 
+from solvers.engine.quasi_newton import Secants
 from solvers.problem import Array
 
 Oracle = Callable[[Array], tuple[float, Array]]
@@ -32,40 +32,33 @@ def wolfe(oracle: Oracle, here: Visit, direction: Array) -> Visit | None:
     return best
 
 
-class _Pairs:
+class _Recent:
     """L-BFGS's inverse Hessian: the last few moves, and how each changed the gradient."""
 
-    def __init__(self, memory: int):
-        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=memory)
+    def __init__(self, size: int, memory: int):
+        self.secants, self.free = Secants(size, memory), np.ones(size)
 
-    def learn(self, move: Array, change: Array, inner: float, scale: float) -> None:
-        self.pairs.append((move, change, inner))
+    def learn(self, move: Array, change: Array, inner: float) -> None:
+        self.secants.add(move, change)
 
-    def times(self, gradient: Array, scale: float) -> Array:
-        out, shares = gradient.copy(), []
-        for move, change, inner in reversed(self.pairs):
-            shares.append(move @ out / inner)
-            out -= shares[-1] * change
-        out *= scale
-        for (move, change, inner), share in zip(self.pairs, reversed(shares), strict=True):
-            out += (share - change @ out / inner) * move
-        return out
+    def times(self, gradient: Array) -> Array:
+        return self.secants.direction(gradient, self.free, np.copy)
 
 
 class _Whole:
     """BFGS's inverse Hessian, as the upper triangle of a matrix."""
 
-    upper: Array | None = None
+    def __init__(self, size: int, scale: float):
+        # Too long a step is soon unlearned, and too short a one is not.
+        self.upper = max(scale, 1.0) * np.eye(size, order="F")
 
-    def learn(self, move: Array, change: Array, inner: float, scale: float) -> None:
-        if self.upper is None:  # too long a step is soon unlearned, and too short a one is not
-            self.upper = max(scale, 1.0) * np.eye(len(move), order="F")
-        expected = self.times(change, scale)
+    def learn(self, move: Array, change: Array, inner: float) -> None:
+        expected = self.times(change)
         other = (1 + change @ expected / inner) / 2 * move - expected
         self.upper = blas.dsyr2(1 / inner, move, other, a=self.upper, overwrite_a=True)
 
-    def times(self, gradient: Array, scale: float) -> Array:
-        return scale * gradient if self.upper is None else blas.dsymv(1.0, self.upper, gradient)
+    def times(self, gradient: Array) -> Array:
+        return blas.dsymv(1.0, self.upper, gradient)
 
 
 def descend(oracle: Oracle, x: Array, step: float | None, memory: int | None) -> Iterator[Visit]:
@@ -75,11 +68,11 @@ def descend(oracle: Oracle, x: Array, step: float | None, memory: int | None) ->
     """
     here: Visit = (x, *oracle(x))
     scale = here[1] / max(here[2] @ here[2], 1e-300) if step is None else 1.0
-    inverse: _Pairs | _Whole | None = None
+    inverse: _Recent | _Whole | None = None
     yield here
     while here[2].any():
         x, _, gradient = here
-        direction = -inverse.times(gradient, scale) if inverse else -scale * gradient
+        direction = -inverse.times(gradient) if inverse else -scale * gradient
         if step is None:
             there = wolfe(oracle, here, direction)
         else:
@@ -92,6 +85,9 @@ def descend(oracle: Oracle, x: Array, step: float | None, memory: int | None) ->
         move, change, here = there[0] - x, there[2] - gradient, there
         if (inner := move @ change) > 0 and (memory != 0 or step is None):
             scale = inner / (change @ change)
-            inverse = inverse or (_Whole() if memory is None else _Pairs(memory))
-            inverse.learn(move, change, inner, scale)
+            if memory != 0:
+                inverse = inverse or (
+                    _Whole(len(x), scale) if memory is None else _Recent(len(x), memory)
+                )
+                inverse.learn(move, change, inner)
         yield here

@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from solvers.kernels.rows import Store, row_add, row_dot, row_entry, row_span
-from solvers.methods.proximal import ProxTerms, bare, inlined, prox, shrink
+from solvers.methods.compiling import bare, inline
+from solvers.methods.proximal import ProxTerms, prox, shrink
 from solvers.methods.sampled import SampledRows, StepRule, class_changes, look_ahead, slope_change
 from solvers.problem import Array
 
@@ -65,7 +66,7 @@ def ridge_steps(
     return first
 
 
-@inlined
+@inline
 def _partial_sums(steps: float, decay: float) -> tuple[float, float]:
     """1 + decay + ... with so many terms, and the sum of the shorter such sums."""
     rate = 1 - decay
@@ -78,7 +79,7 @@ def _partial_sums(steps: float, decay: float) -> tuple[float, float]:
     return whole, (steps - whole) / rate
 
 
-@inlined
+@inline
 def _log_ratio(u: float) -> float:
     """-log(1 - u) / u."""
     if u < 0.01:
@@ -86,7 +87,7 @@ def _log_ratio(u: float) -> float:
     return -math.log1p(-u) / u
 
 
-@inlined
+@inline
 def _steps_within(room: float, decay: float, most: float) -> float:
     """How many terms of 1 + decay + ... fit in `room`."""
     steps = room * _log_ratio(room * (1 - decay)) / _log_ratio(1 - decay)
@@ -119,7 +120,7 @@ def _replay(entries: Array, j: int, steps: float, push: float) -> None:
     entries[j, TOTAL] += total
 
 
-@inlined
+@inline
 def _catch_up(entries: Array, j: int, now: float, rule: StepRule) -> float:
     """Bring an entry up to step `now`, and give it. Only an entry that turns a corner loops."""
     x, steps, push = entries[j, VALUE], now - entries[j, DONE], rule.step * entries[j, DRIFT]
@@ -143,7 +144,7 @@ def _catch_up(entries: Array, j: int, now: float, rule: StepRule) -> float:
     return end
 
 
-@inlined
+@inline
 def _catch_up_l1(entries: Array, j: int, now: float, rule: StepRule) -> float:
     """The same for l1 alone, where an entry moves at a steady rate until it rests at 0."""
     x, steps, push = entries[j, VALUE], now - entries[j, DONE], rule.step * entries[j, DRIFT]
@@ -220,7 +221,7 @@ def lazy_steps(
     return count
 
 
-@inlined
+@inline
 def _add_row(store: Store, row: int, scale: float, factors: Array, out: Array) -> None:
     """Add a row with its 1, times a factor for each class."""
     classes = len(factors)
@@ -237,7 +238,7 @@ def _add_row(store: Store, row: int, scale: float, factors: Array, out: Array) -
         out[len(out) - classes + c] += scale * factors[c]
 
 
-@inlined
+@inline
 def _class_scores(store: Store, row: int, x: Array, scores: Array) -> None:
     classes = len(scores)
     for c in range(classes):

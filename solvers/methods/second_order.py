@@ -120,7 +120,7 @@ def coordinate_descent(setting: Setting) -> Iterator[Iterate]:
                 diagonal,
                 part,
                 np.zeros(design.n),
-                tuple(values[at].copy() for values in (g.l1, g.l2, g.lower, g.upper)),
+                tuple(values[at].copy() for values in g.terms),
             )
             current().entries += design.entries
             target[at] = part

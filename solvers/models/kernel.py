@@ -114,7 +114,9 @@ class KernelModel:
         if not (is_auto and self.is_exact and l2 > 0 and self.loss.name in kernel_dual.LOSSES):
             return self._by_features(l2, clock, 0)
         program = kernel_dual.kernel_program(self.K, self.loss, l2, self.problem.intercept)
-        driver = Driver(program, clock, "conjugate_gradients" if self.loss.name == "squared" else "smo")
+        driver = Driver(
+            program, clock, "conjugate_gradients" if self.loss.name == "squared" else "smo"
+        )
         start = None if self._slopes is None else self._slopes / l2
         iterates = kernel_dual.Dual(program, l2).iterates(start)
         status = driver.follow(iterates, _ITERATIONS if most is None else most)

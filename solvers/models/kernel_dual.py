@@ -145,7 +145,12 @@ class Dual:
                     self.ridge[active],
                     box,
                 ),
-                *(self.has_intercept, int(_WORK_PER_ITERATE / len(active)), (most - least) / 8, cache),
+                *(
+                    self.has_intercept,
+                    int(_WORK_PER_ITERATE / len(active)),
+                    (most - least) / 8,
+                    cache,
+                ),
             )
             a = a.copy()
             a[active], spent = part, spent + (steps + n / 10) * len(active)
