@@ -64,6 +64,8 @@ def _swap_marks(cells: pa.Array) -> pa.Array:
 
 def _decorated(cells: pa.Array, mark: str) -> Array:
     """A currency or percent sign counts only if the column agrees on it."""
+    is_full_width = pc.match_substring_regex(cells, "^[\uff05-\uff19]+$")
+    cells = pc.if_else(is_full_width, pc.utf8_normalize(cells, "NFKC"), cells)
     symbols = pc.unique(pc.extract_regex(cells, f"(?P<symbol>{_CURRENCY})").drop_null().field(0))
     if len(symbols) == 1:
         cells = pc.replace_substring_regex(cells, f"[{_SPACE}]?{_CURRENCY}[{_SPACE}]*", "")

@@ -63,6 +63,7 @@ SAME_TABLE = {
     "percent": CLEAN.replace("12.5", "1250%").replace("-3.25", "-325%").replace("0.125", "12.5%"),
     "accountants' minus": CLEAN.replace("-3.25", "(3.25)"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
+    "full-width digits": CLEAN.replace("-3.25", "\uff0d\uff13\uff0e\uff12\uff15"),
     "trailing minus": CLEAN.replace("-3.25", "3.25-"),
     "exponents": CLEAN.replace("20500", "2.05E+04").replace("12.5", "+1.25e1"),
     "NA": CLEAN.replace(",,", ",NA,"),
