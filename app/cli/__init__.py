@@ -1,10 +1,12 @@
 """The `dualgap` command. Commands import what they need when they run, so that help is quick."""
 
 import sys
+import traceback
 
 import typer
 
 from app.cli import jobs, servers, solving
+from app.cli.session import Exit
 
 commands = typer.Typer(
     help="Convex optimization for machine learning, with a proved gap to the optimum.",
@@ -25,7 +27,18 @@ commands.command()(servers.serve)
 commands.command()(servers.worker)
 
 
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which takes half a second for nothing."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The command does not load pandas.", name=name)
+
+
 def main() -> None:
-    # Arrow imports pandas wherever it is installed, which takes over half a second for nothing.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
-    commands(prog_name="dualgap")
+    sys.meta_path.insert(0, _WithoutPandas())  # type: ignore[arg-type]
+    try:
+        commands(prog_name="dualgap")
+    except Exception:  # Python's own code for this, 1, would read as "not optimal"
+        traceback.print_exc()
+        sys.exit(Exit.FAILED)

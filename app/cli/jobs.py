@@ -106,7 +106,7 @@ def predict(
     with place.client() as client:
         work = client.get(id)
         predicted = client.predict(work, file, offset=offset, exposure=exposure, **reading)
-    for warning in predicted.warnings:
+    for warning in predicted.warnings or ():
         typer.echo(f"Warning: {printable(warning)}", err=True)
     if as_json:
         typer.echo(predicted.model_dump_json(exclude_none=True))
