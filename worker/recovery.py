@@ -34,10 +34,13 @@ class Watcher(threading.Thread):
         return time.monotonic() - self.in_touch_since > seconds
 
     def run(self) -> None:
-        outage = False
+        outage, looked_at = False, time.time()
         while not self.stopped.wait(self.period):
             try:
                 with self.busy:
+                    if time.time() - looked_at > self.settings.lease_seconds:  # the machine slept
+                        self.in_touch_since = time.monotonic()
+                    looked_at = time.time()
                     self.look()
                 outage = False
             except Unavailable as error:

@@ -76,6 +76,11 @@ def to_json(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
+def _on_the_wall(moment: float) -> float:
+    """A moment of the solver's clock, which stands still while the machine sleeps."""
+    return time.time() + moment - time.monotonic()
+
+
 class Work:
     """One run of one job. Inside `with`, a thread reports progress and learns of a cancel."""
 
@@ -92,15 +97,18 @@ class Work:
         self._run = run
         self._machine = machine
         self._disposable = disposable
-        self._competing: int = run.competing
+        self._rivals = run
         self._began = time.monotonic()
-        self._deadline: float | None = None
+        self._deadline = self._began + self.settings.max_run_seconds
+        self._stored_deadline = _on_the_wall(self._deadline)
         self._over = threading.Event()
 
     @property
     def threads(self) -> int:
         """This job's share of the cores, as it is now."""
-        return max(1, usable_cores() // max(1, min(self._competing, self.settings.workers)))
+        running = 1 + self._rivals.beside
+        soon = min(running + self._rivals.behind, self.settings.workers)
+        return max(1, usable_cores() // max(running, soon))
 
     def dataset(self) -> datasets.Table | None:
         id = self._run.dataset_id
@@ -113,10 +121,9 @@ class Work:
     def time_limit(self, asked: float | None) -> float:
         """The solver's time limit, from now. A process that overruns it badly is killed."""
         now = time.monotonic()
-        seconds = max(self._began + self.settings.max_run_seconds - now, 1e-9)
-        if asked is not None and asked < seconds:
-            seconds, self._deadline = asked, now + asked
-        return seconds
+        if asked is not None:
+            self._deadline = min(self._deadline, now + asked)
+        return max(self._deadline - now, 1e-9)
 
     def monitor(self) -> Monitor:
         return Monitor(self.trace.add, lambda: self.cancelled, lambda: self.threads)
@@ -135,11 +142,12 @@ class Work:
                 standing = attempts.standing(self._run, self._machine)
                 if standing is None:
                     return self._abandon()
-                self.cancelled, self._competing = bool(standing.cancelled), standing.competing
+                self.cancelled, self._rivals = bool(standing.cancelled), standing
                 now, latest = time.monotonic(), self.trace.latest
-                if self._deadline is not None:
-                    attempts.shorten_deadline(self._run, self._deadline - now)
-                    self._deadline = None
+                deadline = _on_the_wall(self._deadline)
+                if abs(deadline - self._stored_deadline) > 1:
+                    attempts.set_deadline(self._run, deadline - time.time())
+                    self._stored_deadline = deadline
                 if latest is not reported and now >= trace_due:
                     trace = to_json(self.trace.points())
                     attempts.report(self._run, progress=to_json(latest), trace=trace)

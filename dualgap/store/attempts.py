@@ -50,11 +50,12 @@ def _count(*conditions: sa.ColumnElement[bool], most: int) -> sa.ScalarSelect[in
     return sa.select(sa.func.count()).select_from(found.subquery()).scalar_subquery()
 
 
-# The jobs that compete for this machine's cores, or are about to.
-_COMPETING = _count(
-    in_state("queued", table=_other)
-    | (in_state("running", table=_other) & (_other.c.machine == sa.bindparam("my_machine"))),
-    most=256,
+# The other jobs that compete for this machine's cores, and those that are about to.
+_NOT_ITSELF = _other.c.id != sa.literal_column("jobs.id")
+_HERE = _other.c.machine == sa.bindparam("my_machine")
+_RIVALS = (
+    _count(in_state("running", table=_other), _HERE, _NOT_ITSELF, most=256).label("beside"),
+    _count(in_state("queued", table=_other), _NOT_ITSELF, most=64).label("behind"),
 )
 
 
@@ -83,7 +84,7 @@ def _claim(*conditions: sa.ColumnElement[bool]) -> sa.Executable:
             stored(requests.c.body),
             stored(requests.c.start),
             jobs.c.cancelled_at,  # SQLite 3.40 gets IS NOT NULL wrong in RETURNING
-            _COMPETING.label("competing"),
+            *_RIVALS,
         )
     )
 
@@ -112,9 +113,7 @@ _FIRST_QUEUED = (
     .order_by(jobs.c.priority, jobs.c.seq)
     .limit(1)
 )
-_STANDING = sa.select(_CANCEL_ASKED.label("cancelled"), _COMPETING.label("competing")).where(
-    _CURRENT
-)
+_STANDING = sa.select(_CANCEL_ASKED.label("cancelled"), *_RIVALS).where(_CURRENT)
 _UPDATE = jobs.update().where(_CURRENT).returning(jobs.c.id)
 _END = _UPDATE.values(ended(sa.bindparam("final_state")))
 _RUNNING_IN_POOL = in_state("running") & (jobs.c.pool == sa.bindparam("my_pool"))
@@ -162,13 +161,13 @@ class Attempts:
         return self._database.row(_FIRST_QUEUED)
 
     def standing(self, run: Row, machine: str) -> Row | None:
-        """Whether it is `cancelled`, and how many jobs are `competing` for the machine."""
+        """Whether it is `cancelled`, and how many jobs run `beside` it and queue `behind` it."""
         return self._database.row(_STANDING, job=run.id, my_claim=run.claim, my_machine=machine)
 
     def report(self, run: Row, **columns: bytes) -> bool:
         return self._write(_UPDATE, run, **columns)
 
-    def shorten_deadline(self, run: Row, seconds: float) -> bool:
+    def set_deadline(self, run: Row, seconds: float) -> bool:
         return self._write(_UPDATE.values(deadline=Now() + seconds), run)
 
     def end(self, run: Row, state: str, **columns: str | bytes | None) -> bool:

@@ -17,7 +17,7 @@ from dualgap.store.owned import Idempotency
 from solvers.outcome import TracePoint
 from worker.recovery import Sweeper
 from worker.signals import Signals
-from worker.work import MOST_TRACE_POINTS, ThinnedTrace
+from worker.work import MOST_TRACE_POINTS, ThinnedTrace, Work
 
 SEAT = Seat("machine", "pool", 1)
 
@@ -116,6 +116,23 @@ def test_a_stale_run_changes_nothing(store, refund):
     assert attempts.end(current, "finished", result=b"current")
     assert not attempts.fail(current, "late", "A job ends once.")
     assert store.jobs.get("me", id).result == b"current"
+
+
+def test_jobs_divide_their_own_machines_cores(store, monkeypatch):
+    monkeypatch.setattr("worker.work.usable_cores", lambda: 12)
+
+    def share(machine):
+        run = store.attempts.claim(Seat(machine, "pool", 1))
+        standing = store.attempts.standing(run, machine)
+        assert (standing.beside, standing.behind) == (run.beside, run.behind)
+        return Work(store, run, machine, disposable=False).threads
+
+    for machine, threads in (("a", 12), ("b", 12), ("a", 6), ("a", 4), ("a", 3)):
+        add(store)
+        assert share(machine) == threads
+    for _ in range(9):
+        add(store)
+    assert share("c") == 12 // store.settings.workers
 
 
 def test_a_renewed_lease_is_not_taken(store):
