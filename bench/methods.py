@@ -20,7 +20,15 @@ from solvers.outcome import Monitor
 from solvers.problem import Loss, Method, Model, Options, Penalty, Problem
 
 PASSES = 10
-RUNS = (("sgd", "l2"), ("sgd", "l1"), ("sag", "l2"), ("saga", "l2"), ("saga", "l1"))
+L1_SHARE = {"l2": 0.0, "l1": 1.0, "elasticnet": 0.15}
+RUNS = (
+    ("sgd", "l2"),
+    ("sgd", "l1"),
+    ("sgd", "elasticnet"),
+    ("sag", "l2"),
+    ("saga", "l2"),
+    ("saga", "l1"),
+)
 
 
 def timed(call, repeats):
@@ -50,16 +58,17 @@ def labelled_rows(rng, n, is_sparse):
 def peer(name, penalty, strength, n, passes):
     if name == "sgd":  # without averaging, which would slow it
         return SGDClassifier("log_loss", penalty=penalty, alpha=strength, max_iter=passes, tol=None)
-    share = float(penalty == "l1")
     return LogisticRegression(
-        C=1 / (n * strength), l1_ratio=share, solver=name, max_iter=passes, tol=0
+        C=1 / (n * strength), l1_ratio=L1_SHARE[penalty], solver=name, max_iter=passes, tol=0
     )
 
 
 def time_passes(X, y, name, penalty, repeats):
     """Seconds a pass and for a whole run, ours and then scikit-learn's."""
     n, each = len(y), []
-    problem = Problem(X, y, Loss("logistic"), Penalty(**{penalty: 1 / n}))
+    problem = Problem(
+        X, y, Loss("logistic"), Penalty(l1=L1_SHARE[penalty] / n, l2=(1 - L1_SHARE[penalty]) / n)
+    )
     options = Options(Method(name), tolerance=1e-9, max_iterations=PASSES)
 
     def ours():

@@ -34,7 +34,8 @@ def _constant(method: Callable[["Constants"], T]) -> "cached_property[T]":
 
 
 def _finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
+    """NumPy's floats overflow quietly, where Python's raise."""
+    return np.float64(value) if math.isfinite(value) else None
 
 
 class Constants:
@@ -52,19 +53,19 @@ class Constants:
 
     @_constant
     def first_objective(self) -> float:
-        return float(self.point.loss + self.program.g.value(self.start))
+        return np.float64(self.point.loss + self.program.g.value(self.start))
 
     @_constant
     def first_gradient(self) -> float:
         """The norm, at the start, of a subgradient of the loss and l2."""
         g = self.program.g
-        return float(np.linalg.norm((self.point.gradient + g.l2 * self.start)[~g.fixed]))
+        return np.float64(np.linalg.norm((self.point.gradient + g.l2 * self.start)[~g.fixed]))
 
     @_constant
     def first_row_gradient(self) -> float:
         """The root mean square, at the start, of one row's gradient."""
         slopes = self.point.slopes.reshape(len(self.shares), -1)
-        return math.sqrt(np.mean((self.shares * self.row_norms) ** 2 * (slopes**2).sum(axis=1)))
+        return np.sqrt(np.mean((self.shares * self.row_norms) ** 2 * (slopes**2).sum(axis=1)))
 
     @_constant
     def first_reach(self) -> float:
@@ -82,9 +83,9 @@ class Constants:
         design, weights, width = self.program.design, self.program.loss.weights, self.width
         trace = weights @ self.row_norms**2
         if not 0 < trace < math.inf:
-            return float(trace)
+            return np.float64(trace)
         if width <= _GRAM_FEATURES or "gram" in self.__dict__:
-            return float(np.linalg.eigvalsh(self.gram)[-1])
+            return np.float64(np.linalg.eigvalsh(self.gram)[-1])
         if self.is_frugal:
             return math.inf
 
@@ -94,7 +95,7 @@ class Constants:
         operator = LinearOperator((width, width), times, dtype=float)
         start = np.random.default_rng(0).standard_normal(width)
         top = eigsh(operator, 1, which="LA", v0=start, tol=1e-8, return_eigenvectors=False)[0]
-        return float(top * (1 + 1e-8))  # Lanczos approaches it from below
+        return np.float64(top * (1 + 1e-8))  # Lanczos approaches it from below
 
     @_constant
     def row_norms(self) -> Array:
@@ -115,7 +116,7 @@ class Constants:
 
     def row_smoothness(self, curvatures: Array | float) -> float:
         """L_max, if no row's second derivative passes `curvatures`."""
-        return float((self.shares * curvatures * self.row_norms**2).max() + self.l2.max())
+        return np.float64((self.shares * curvatures * self.row_norms**2).max() + self.l2.max())
 
     @_constant
     def convexity(self) -> float:
@@ -129,7 +130,7 @@ class Constants:
         if not np.isfinite(self.gram).all():
             return least
         values = np.linalg.eigvalsh(self.gram + np.diag(self.l2))
-        return max(least, float(values[0] - 1e-14 * math.sqrt(self.width) * values[-1]))
+        return max(least, float(values[0] - 1e-14 * np.sqrt(self.width) * values[-1]))
 
     @_constant
     def extent(self) -> float | None:
@@ -144,7 +145,7 @@ class Constants:
         radius, mu = math.inf if self.extent is None else self.extent, self.convexity
         if mu > 0:
             steepness = self.first_gradient + (self.corner_slope if self.start.any() else 0.0)
-            radius = min(radius, math.sqrt(2 * self.first_objective / mu), steepness / mu)
+            radius = min(radius, np.sqrt(2 * self.first_objective / mu), steepness / mu)
         return _finite(radius)
 
     @_constant
@@ -153,14 +154,14 @@ class Constants:
         g = self.program.g
         heaviest = np.zeros(g.group_of.max() + 1)
         np.maximum.at(heaviest, g.group_of, g.group_weights)
-        return float(np.linalg.norm(g.l1) + np.linalg.norm(heaviest))
+        return np.float64(np.linalg.norm(g.l1) + np.linalg.norm(heaviest))
 
     @_constant
     def loss_slope(self) -> float | None:
         """The loss's Lipschitz constant in z."""
         formula = self.program.loss.formula
         if formula.family == LOGISTIC:
-            return math.sqrt(2) if self.program.loss.classes > 1 else 1.0
+            return np.sqrt(2) if self.program.loss.classes > 1 else 1.0
         return _finite(max(-formula.low, formula.high)) if formula.family == PIECEWISE else None
 
     def _slopes_within(self, reach: float | None) -> Array | float:
@@ -176,7 +177,7 @@ class Constants:
 
         With its own step, the subgradient method stays within sqrt(2) R of the optimum.
         """
-        reaches = (self.extent, None if self.radius is None else (1 + math.sqrt(2)) * self.radius)
+        reaches = (self.extent, None if self.radius is None else (1 + np.sqrt(2)) * self.radius)
         reach = min((each for each in reaches if each is not None), default=None)
         if self.program.loss.name == "max_absolute":
             of_loss = self.row_norms.max()
@@ -184,7 +185,7 @@ class Constants:
             weights, slopes = self.program.loss.weights, self._slopes_within(reach)
             of_loss = min(
                 weights @ (slopes * self.row_norms),
-                math.sqrt(self.top_eigenvalue * np.sum(weights * slopes**2)),
+                np.sqrt(self.top_eigenvalue * np.sum(weights * slopes**2)),
             )
         of_l2 = np.linalg.norm(self.program.g.l2 * self.start)
         if self.l2.any():

@@ -18,7 +18,8 @@ class _Stepper:
         constants, step = setting.constants, setting.method.step
         self.backtracks = step is None and constants.smoothness is None
         if self.backtracks:  # a guess on the long side, since it can only shrink
-            self.step = 4 * constants.first_objective / max(constants.first_gradient**2, 1e-300)
+            guess = 4 * constants.first_objective / constants.first_gradient**2
+            self.step = guess if guess < math.inf else 1.0
         else:
             self.step = step or 1 / (constants.smoothness or 1.0)
 

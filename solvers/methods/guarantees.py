@@ -106,6 +106,12 @@ def guarantee(setting: Setting) -> Guarantee | None:
     return Guarantee(lambda t, E0: 2 * L * R * R / (t + 1) ** 2)
 
 
+def _plain(value: float | None) -> float | None:
+    if value is None or not math.isfinite(value):
+        return None
+    return value if isinstance(value, int) else float(value)
+
+
 def analysis(setting: Setting, predicted: int | None) -> dict[str, float | None]:
     constants, name = setting.constants, setting.method.name
     mu = constants.convexity
@@ -123,4 +129,4 @@ def analysis(setting: Setting, predicted: int | None) -> dict[str, float | None]
     }
     if name in _FINITE_SUMS and L is not None and constants.curvature is not None:
         found["row_smoothness"] = constants.row_smoothness(constants.curvature)
-    return found
+    return {key: _plain(value) for key, value in found.items()}

@@ -39,7 +39,7 @@ class _NetworkDriver(Driver):
     def record(self, iterate: Iterate) -> float:
         assert isinstance(iterate, _Visited) and iterate.objective is not None
         is_stationary = iterate.gradient_norm <= self.tolerance
-        if math.isfinite(iterate.gradient_norm) and (
+        if math.isfinite(iterate.gradient_norm + iterate.objective) and (
             iterate.objective <= self.objective or is_stationary
         ):
             self.best, self.objective = iterate, iterate.objective

@@ -34,7 +34,7 @@ class Perceptron:
         self.level = self.loss.best_constant() if self.has_intercept else 0.0
         if self.loss.formula.family == PIECEWISE and not self.loss.formula.signed:
             residuals = self.loss.shifted(self.level - self.loss.y)
-            self.spread = float(self.loss.weights @ np.abs(residuals)) or 1.0
+            self.spread = self.loss.weights @ np.abs(residuals) or 1.0
         widths = (design.d, *model.hidden, self.loss.classes)
         self.shapes = [(inputs + 1, width) for inputs, width in pairwise(widths)]
         self.ends = np.cumsum([rows * columns for rows, columns in self.shapes])
