@@ -18,7 +18,7 @@ from pathlib import Path
 
 L2 = 1e-4
 LEVELS = (2, 3, 4, 5, 8, 12, 16, 24, 50, 100)
-TOLERANCES = (1e-2, 1e-3, 1e-4, 1e-6, 1e-8)
+TOLERANCES = (1, 1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8)
 FASTEST_PEER = ("pyarrow", "newton-cholesky", "sparse")
 PEERS = list(product(("pyarrow", "c"), ("newton-cholesky",), ("dense", "sparse")))
 PEERS += [("pyarrow", solver, "sparse") for solver in ("lbfgs", "newton-cg", "liblinear")]
@@ -90,6 +90,25 @@ def ours(path):
         return measure("-m", "app.cli", "solve", path, *job, "--data-dir", folder, "--json")
 
 
+def through_http(path):
+    """Seconds for the upload and the job, on a service that is already running."""
+    from dualgap import Client
+    from tests.harness import Service
+
+    job = {"target": "outcome", "loss": "logistic", "penalty": {"l2": L2}, "missing": "mean"}
+    with tempfile.TemporaryDirectory() as folder:
+        service, times = Service(Path(folder), workers=1), []
+        try:
+            with Client(service.url) as client:
+                for _ in range(3):
+                    began = time.perf_counter()
+                    assert client.solve(Path(path), **job).status == "optimal"
+                    times.append(time.perf_counter() - began)
+        finally:
+            service.stop()
+    return min(times)
+
+
 def peer(path, choice, lower_bound, repeats):
     """Its best run at the loosest tolerance that is accurate enough; None if none is."""
     for tolerance in TOLERANCES:
@@ -116,6 +135,7 @@ def compare(path, rows, arguments):
     size = path.stat().st_size
     print(f"{rows:,} rows, {size / 1e6:.0f} MB, {len(result['features'])} features")
     print(f"  dualgap: {seconds:.2f} s ({result['seconds']:.2f} s solving), {memory / 1e6:.0f} MB")
+    print(f"  dualgap, already serving: {apart(f'through_http({str(path)!r})'):.2f} s")
     for choice in PEERS if arguments.all_peers else [FASTEST_PEER]:
         label = f"  pandas + scikit-learn ({', '.join(choice)})"
         if found := peer(path, choice, result["lower_bound"], arguments.repeats):
