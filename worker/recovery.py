@@ -25,22 +25,28 @@ class Watcher(threading.Thread):
         self.busy = threading.RLock()
         self.stopped = threading.Event()
         self.in_touch_since = time.monotonic()
+        self._heard_at = time.time()
 
     def look(self) -> None:
         raise NotImplementedError
 
     def in_touch_for(self, seconds: float) -> bool:
         """Whether the database has been answering for that long."""
+        self._notice_silence()
         return time.monotonic() - self.in_touch_since > seconds
 
+    def _notice_silence(self) -> None:
+        """A database that hung, or a machine that slept, raises no error."""
+        if time.time() - self._heard_at > self.period + self.settings.lease_seconds / 2:
+            self.in_touch_since = time.monotonic()
+        self._heard_at = time.time()
+
     def run(self) -> None:
-        outage, looked_at = False, time.time()
+        outage = False
         while not self.stopped.wait(self.period):
             try:
                 with self.busy:
-                    if time.time() - looked_at > self.settings.lease_seconds:  # the machine slept
-                        self.in_touch_since = time.monotonic()
-                    looked_at = time.time()
+                    self._notice_silence()
                     self.look()
                 outage = False
             except Unavailable as error:

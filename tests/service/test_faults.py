@@ -94,14 +94,16 @@ def all_end(pids):
 
 @contextmanager
 def frozen(*pids):
-    for pid in pids:
-        os.kill(pid, signal.SIGSTOP)
+    def send(number):
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    send(signal.SIGSTOP)
     try:
         yield
     finally:
-        for pid in pids:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGCONT)
+        send(signal.SIGCONT)
 
 
 def test_a_job_that_outlasts_its_lease_runs_once(fragile):
@@ -240,6 +242,15 @@ def test_the_database_down_is_a_503_and_needs_no_restart(fragile, database):
     fragile.wait_ready()
     assert_ran_to_its_limit(fragile, id, attempts=1)
     assert fragile.solve(on_csv(dataset))["result"]["status"] == "optimal"
+
+
+@on_celery
+def test_a_database_that_hangs_past_the_lease_costs_no_attempt(fragile, database):
+    id, *_ = running(fragile, slow(1))
+    with frozen(database.process.pid, *(child.pid for child in database.descendants())):
+        expect(fragile.http.get("/healthz"), 200)
+        time.sleep(SETTINGS["lease_seconds"] + 0.5)
+    assert_ran_to_its_limit(fragile, id, attempts=1)
 
 
 def test_shutting_down_answers_waiting_requests(fragile):

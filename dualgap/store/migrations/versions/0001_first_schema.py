@@ -66,3 +66,6 @@ def upgrade() -> None:
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("value", sa.Double, nullable=False),
     )
+    if op.get_bind().dialect.name == "postgresql":  # compressing these costs more than solving
+        for table, column in (("requests", "body"), ("jobs", "result"), ("jobs", "fit")):
+            op.execute(f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL")
