@@ -13,12 +13,14 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+from scipy import sparse
 
+from bench import workloads
 from dualgap.settings import usable_cores
 from tests import harness
 from tests.service.problems import npz, slow, wait_for_progress
@@ -56,12 +58,8 @@ def classes(rows: int, columns: int):
     return X, (z + random.logistic(size=rows) > 0) * 1.0
 
 
-def logistic(data: dict, l2: float = L2) -> bytes:
-    return json.dumps({"data": data, "loss": "logistic", "penalty": {"l2": l2}}).encode()
-
-
 SMALL_DATA = dict(zip("Xy", (array.tolist() for array in classes(100, 10)), strict=True))
-SMALL = logistic(SMALL_DATA)
+SMALL = json.dumps({"data": SMALL_DATA, "loss": "logistic", "penalty": {"l2": L2}}).encode()
 
 
 def solve(connection: Connection, body: bytes) -> dict:
@@ -70,9 +68,12 @@ def solve(connection: Connection, body: bytes) -> dict:
     return result
 
 
-def uploaded(service: harness.Service, rows: int, columns: int) -> bytes:
-    X, y = classes(rows, columns)
-    return logistic({"dataset": service.upload("rows.npz", npz(X=X, y=y))["id"]}, 1e-4)
+def upload(service: harness.Service, work: workloads.Workload) -> str:
+    arrays = {"X": work.X}
+    if sparse.issparse(work.X):
+        arrays = {name: getattr(work.X, name) for name in ("data", "indices", "indptr", "shape")}
+        arrays["format"] = "csr"
+    return service.upload("workload.npz", npz(y=work.y, **arrays))["id"]
 
 
 def first_answer(service: harness.Service) -> float:
@@ -144,25 +145,23 @@ def burst(service: harness.Service) -> str:
 
 
 def overhead(service: harness.Service) -> str:
-    from solvers.fit import fit
-    from solvers.outcome import Monitor
-    from solvers.problem import Loss, Model, Options, Penalty, Problem
+    """Each workload in turn through HTTP and by a call of the core. Medians are compared."""
+    from bench.problems import problem_of
+    from solvers.solve import solve as solve_directly
 
-    lines, connection = [], Connection(service.url)
-    for shape in ((20_000, 20), (500_000, 50)):
-        body, (X, y) = uploaded(service, *shape), classes(*shape)
-        problem = Problem(X, 2 * y - 1, Loss("logistic"), Penalty(l2=1e-4))
-        rounds = []
-        for _ in range(13):
-            time.sleep(0.15)  # for the other side's threads to stop spinning
-            through_http = timed(lambda body=body: solve(connection, body))[0]
-            time.sleep(0.15)
-            direct = timed(lambda problem=problem: fit(problem, Model(), Options(), Monitor()))[0]
-            rounds.append((through_http, direct))
-        total, core = np.median(rounds[4:], axis=0) * 1e3
+    lines, connection = ["milliseconds: through HTTP, the core, allowed"], Connection(service.url)
+    for name in workloads.WORKLOADS:
+        work = workloads.make(name)
+        dataset, problem = upload(service, work), problem_of(work.X, work.y, work.spec)
+        body = json.dumps({**work.spec, "data": {"dataset": dataset}}).encode()
+        calls = (partial(solve, connection, body), partial(solve_directly, problem))
+        rounds = [[timed(call)[0] for call in calls] for _ in range(7)]
+        total, core = np.median(rounds[2:], axis=0) * 1e3
         allowed = 20 + 1.1 * core
-        lines.append(f"{shape}: {total:.1f} ms, the core {core:.1f} ms (allowed {allowed:.1f})")
-    return "; ".join(lines)
+        verdict = "" if total <= allowed else "  missed"
+        lines.append(f"    {name:18}{total:7.0f}{core:7.0f}{allowed:7.0f}{verdict}")
+        service.http.delete(f"/v1/datasets/{dataset}")
+    return "\n".join(lines)
 
 
 def polls(service: harness.Service) -> str:
@@ -188,7 +187,8 @@ def polls(service: harness.Service) -> str:
 
 
 def sharing(service: harness.Service) -> str:
-    body, count = uploaded(service, 500_000, 50), 12
+    work, count = workloads.make("logistic_tall"), 12
+    body = json.dumps({**work.spec, "data": {"dataset": upload(service, work)}}).encode()
 
     def all_of_them(clients: int) -> float:
         with ThreadPoolExecutor(clients) as threads:

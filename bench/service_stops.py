@@ -7,22 +7,12 @@ import argparse
 import time
 
 import numpy as np
-from scipy import sparse
 
 from bench import workloads
-from bench.service import deployed, timed
+from bench.service import deployed, timed, upload
 from tests import harness
-from tests.service.problems import npz
 
 FRACTIONS = (0.3, 0.6)  # of a whole solve
-
-
-def upload(service: harness.Service, work: workloads.Workload) -> str:
-    arrays = {"X": work.X}
-    if sparse.issparse(work.X):
-        arrays = {name: getattr(work.X, name) for name in ("data", "indices", "indptr", "shape")}
-        arrays["format"] = "csr"
-    return service.upload("workload.npz", npz(y=work.y, **arrays))["id"]
 
 
 def kept(work: workloads.Workload, job: dict) -> str:
