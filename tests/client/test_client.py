@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
 from dualgap import Client, Interrupted, Refused
 from tests.client.samples import ENDLESS, fitted_prices, houses, regression
+from tests.harness import Service
 
 FORMS = {
     "list": np.ndarray.tolist,
@@ -250,5 +252,9 @@ def test_the_key_comes_from_the_environment(monkeypatch, keyed_service):
 
 
 @pytest.fixture
-def keyed_service(start_service):
-    return start_service(api_keys="the-key-of-the-tests", workers=1)
+def keyed_service(shell):
+    """It runs in the folder that has its own `app/`."""
+    command = [Path(sys.executable).with_name("dualgap")]
+    service = Service(shell.folder, command=command, api_keys="the-key-of-the-tests", workers=1)
+    yield service
+    service.stop()

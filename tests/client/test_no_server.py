@@ -79,6 +79,15 @@ def test_the_job_of_a_killed_command_can_be_taken_up(shell, table):
     assert "time_limit" in shell.run("show", id, "--wait", code=1)
 
 
+def test_ctrl_c_need_not_wait_for_the_first_compilation(shell, table, tmp_path):
+    shell.env["NUMBA_CACHE_DIR"] = str(tmp_path / "empty")
+    solving = shell.start("solve", table, *PRICE)
+    assert "compiling" in solving.stderr.readline()
+    solving.send_signal(signal.SIGINT)
+    assert "(cancelled)" in solving.communicate()[0]
+    assert solving.returncode == 130
+
+
 def test_help_loads_nothing_heavy():
     script = "import sys, app.cli; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()

@@ -38,7 +38,7 @@ class Reader:
 
     def __init__(self, url, home):
         self.url, self.saved, self.names = url, home / "variables", {"__name__": "__main__"}
-        (home / ".curlrc").write_text("fail-with-body\nshow-error\n")
+        (home / ".curlrc").write_text("fail\nshow-error\n")  # an HTTP error fails the block
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         self.variables = {**os.environ, "PATH": path, "CURL_HOME": str(home)}
 
@@ -55,6 +55,7 @@ class Reader:
         exec(compile(code, name, "exec"), self.names)
 
     def sh(self, name, code):
+        code = code.replace("--fail-with-body", "--fail")  # curl refuses the two together
         script = f"{code}\nenv -0 > '{self.saved}'"
         command = ["bash", "-a", "-e", "-u", "-o", "pipefail", "-c", script, name]
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}

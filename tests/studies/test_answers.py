@@ -14,13 +14,14 @@ from sklearn.linear_model import (
     Lasso,
     LassoCV,
     LogisticRegression,
+    LogisticRegressionCV,
     PoissonRegressor,
     Ridge,
 )
 from sklearn.metrics import log_loss, mean_poisson_deviance
 from sklearn.model_selection import PredefinedSplit, cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from dualgap import Client, Refused
 from dualgap.settings import Limits
@@ -187,6 +188,31 @@ def test_classifiers_are_scored_on_stratified_folds(client, loss):
         assert point.validation_loss == pytest.approx(np.mean(losses), rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("penalty", "shape"), [("l2", (300, 8)), ("l2", (45, 300)), ("l1", (300, 8))]
+)
+def test_a_long_path_matches_logistic_regression_cv(client, penalty, shape):
+    X, z = regression(*shape)
+    y, ratio = (z > 1) * 1, int(penalty == "l1")
+    values = np.geomspace(0.1, 0.003, 20)
+    result = client.study(
+        X, y, loss="logistic", path={"penalty": penalty, "values": values}, folds=3
+    )
+    peer = LogisticRegressionCV(
+        Cs=1 / (values * len(y) * 2 / 3),
+        l1_ratios=[ratio],
+        cv=PredefinedSplit(folds_of(y.tolist(), 3, "logistic")),
+        scoring="neg_log_loss",
+        solver="saga" if ratio else "newton-cg",
+        tol=1e-8,
+        max_iter=10**4,
+        use_legacy_attributes=False,
+    ).fit(X, y)
+    assert set(column(result, "status")) == {"optimal"}
+    expected = -peer.scores_.mean(axis=0)[0]
+    assert column(result, "validation_loss") == pytest.approx(expected, rel=3e-3)
+
+
 def test_weights_and_exposure_reach_the_held_out_rows(client):
     X, z = regression(90, 3)
     years, weights, fold = np.linspace(1, 3, 90), np.arange(90) % 4, np.arange(90) // 50
@@ -213,6 +239,18 @@ def test_kernel_ridge_is_cross_validated(client):
         assert point.validation_loss == pytest.approx(-scores["test_score"].mean() / 2, rel=1e-4)
     peer = KernelRidge(alpha=60 * result.best.value, kernel="rbf", gamma=0.2).fit(X, y)
     assert client.predict(result, X).predictions == pytest.approx(peer.predict(X), abs=1e-4)
+
+
+def test_polynomial_features_are_scaled_inside_each_fold(client):
+    X, y = regression(60, 3)
+    job = {"loss": "squared", "model": {"type": "polynomial", "degree": 2}, "standardize": True}
+    result = client.study(X, y, path={"count": 4}, folds=3, **job, **EXACT)
+    assert len(result.features) == len(result.best.coefficients) == 9
+    split = PredefinedSplit(folds_of(y.tolist(), 3))
+    for point in result.points:
+        peer = make_pipeline(PolynomialFeatures(), StandardScaler(), Lasso(point.value, tol=1e-12))
+        scores = cross_validate(peer, X, y, cv=split, scoring="neg_mean_squared_error")
+        assert point.validation_loss == pytest.approx(-scores["test_score"].mean() / 2, rel=1e-4)
 
 
 def test_a_category_with_no_penalty_reports_its_first_level_too(client):

@@ -30,7 +30,7 @@ def slow(points, folds):
 
 @pytest.fixture(scope="module", params=["embedded", "celery"])
 def deployment(request, launch):
-    settings = {"api_keys": ",".join(KEYS), "workers": 3, "max_attempts": 2}
+    settings = {"api_keys": ",".join(KEYS), "workers": 3, "max_attempts": 2, "lease_seconds": 3}
     service = launch(request.param, max_path_entries=2000, **settings)
     yield service
     service.stop()
@@ -95,6 +95,25 @@ def test_a_fold_that_always_dies_fails_the_study(client, children):
     killed = set()
     with pytest.raises(JobFailed, match="died in each of 2 attempts"):
         client.study(X, y, on_progress=kill_the_first_fold, **slow(20, folds=2))
+
+
+def test_a_study_outlives_the_whole_service(deployment, client, children):
+    study = client.submit_study(X, y, **slow(10, folds=2))
+    until(lambda: children(study, "running"))
+    for program in deployment.programs:
+        program.stop()
+        program.start()
+    study = client.wait(study, timeout=90)
+    assert study.state == "finished" and len(children(study)) == 4
+    assert all(point.validation_loss for point in study.result.points)
+
+
+def test_a_path_that_outruns_the_longest_run_keeps_what_it_solved(start_service):
+    with Client(start_service(max_run_seconds=0.5).url) as client:
+        result = client.study(X, y, **slow(100, folds=2))
+    assert len(result.points) == 100 and result.points[0].validation_loss and result.job
+    assert (result.points[-1].status, result.points[-1].coefficients) == ("time_limit", None)
+    assert any("DUALGAP_MAX_RUN_SECONDS" in warning for warning in result.warnings)
 
 
 def test_each_key_sees_only_its_own(deployment, client):
