@@ -18,6 +18,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+import orjson
 from scipy import sparse
 
 from bench import workloads
@@ -41,7 +42,7 @@ class Connection(http.client.HTTPConnection):
         reply = self.getresponse()
         content = reply.read()
         assert reply.status < 300, content
-        return json.loads(content)
+        return orjson.loads(content)
 
 
 def timed(call):
