@@ -10,7 +10,7 @@ from solvers.engine.curvature import spread_of
 from solvers.engine.progress import Progress, progress
 from solvers.problem import Array, Problem
 from solvers.program import Program, program_of
-from solvers.run import CORES, Run, running
+from solvers.run import CORES, Run, current, running
 
 
 def _solved(program: Program, start: Array | None = None) -> Progress | None:
@@ -82,7 +82,7 @@ def _ridge_range(program: Program) -> tuple[float, float]:
 
 def penalty_grid(problem: Problem, name: str, count: int) -> Array:
     """Falling values. For l1 and group the first is where the first coefficient enters."""
-    with running(Run(CORES)):
+    with running(Run(CORES, current().check)):
         program = program_of(problem).centred().with_penalty(problem, name, 1.0)
         ends = _ridge_range(program) if name == "l2" else _sparse_range(problem, name, program)
     return np.geomspace(*ends, count)

@@ -16,6 +16,8 @@ from dualgap.studies.folds import assign_folds
 from dualgap.studies.shared_sums import training_sums
 from dualgap.studies.study import Study
 from dualgap.studies.summary import path_result
+from solvers.driver import Stop
+from solvers.run import Run, running
 from worker.work import Child, Failed, Finished, Outcome, WaitFor, Work, to_json
 
 Json = dict[str, Any]
@@ -37,12 +39,20 @@ def run(work: Work) -> Outcome:
     return _plan(work, study)
 
 
-def _plan(work: Work, study: Study) -> WaitFor:
+def _plan(work: Work, study: Study) -> Outcome:
+    def check() -> None:
+        if work.cancelled:
+            raise Stop("cancelled")
+
     folds = study.spec.folds or 0
     if isinstance(folds, FoldColumn):
         folds = int(assign_folds(study.selection, folds).max()) + 1
-    values = paths.falling_values(study)
-    parts = zip((None, *range(folds)), training_sums(study, folds, work.threads), strict=True)
+    try:
+        with running(Run(work.threads, check)):
+            values, all_sums = paths.falling_values(study), training_sums(study, folds)
+    except Stop:
+        return _finish(work, {"points": []})
+    parts = zip((None, *range(folds)), all_sums, strict=True)
     requests = ({"values": values, "fold": fold, "sums": sums} for fold, sums in parts)
     return WaitFor([Child("path", to_json(request)) for request in requests])
 

@@ -12,19 +12,17 @@ from dualgap.studies.study import Study
 from dualgap.tasks import Selection
 from solvers.condense import sums_by_part
 from solvers.problem import Sums
-from solvers.run import Run, running
 
 _FEWEST_ROWS = 20_000  # below this, sending a matrix costs more than making it
 _MOST_NUMBERS = 2**23
 
 
-def training_sums(study: Study, folds: int, threads: int) -> list[str | None]:
+def training_sums(study: Study, folds: int) -> list[str | None]:
     """As text, the sums of all rows and then of all but each fold; None where they do not pay."""
     selection = study.selection
     if not (study.spec.folds and _pays(selection, folds)):
         return [None] * (folds + 1)
-    with running(Run(threads)):
-        parts = sums_by_part(selection.task().problem, assign_folds(selection, study.spec.folds))
+    parts = sums_by_part(selection.task().problem, assign_folds(selection, study.spec.folds))
     # Adding the other folds up, unlike taking one from the total, leaves no trace of that one.
     grams = (
         sum(part.gram for fold, part in enumerate(parts) if fold != held_out)

@@ -12,6 +12,10 @@ from dualgap import Client, JobFailed, Refused
 from dualgap.settings import Settings
 from dualgap.store import Store
 from dualgap.store.schema import jobs
+from solvers.driver import Stop
+from solvers.path import penalty_grid
+from solvers.problem import Loss, Problem
+from solvers.run import Run, running
 from tests.harness import expect, until
 
 KEYS = ["first-key-of-the-tests", "second-key-of-the-tests"]
@@ -149,3 +153,11 @@ def test_a_repeated_idempotency_key_returns_the_first_study(deployment):
 def test_too_long_a_path_is_refused(client):
     with pytest.raises(Refused, match="DUALGAP_MAX_PATH_ENTRIES"):
         client.study(X, y, loss="squared", path={"count": 1000})
+
+
+def test_the_search_for_the_grid_can_be_cancelled():
+    def cancel():
+        raise Stop("cancelled")
+
+    with running(Run(check=cancel)), pytest.raises(Stop):
+        penalty_grid(Problem(X, y, Loss("absolute")), "l1", 50)
