@@ -70,13 +70,6 @@ METHODS = {
 NETWORK_METHODS = ("auto", "lbfgs", "gd", "sgd")
 
 
-def model_width(model: Model, rows: int, features: int) -> int:
-    """How many features the convex core sees, which a constraint with no `on` binds."""
-    if model.kind == "polynomial":
-        return math.comb(features + model.degree, model.degree) - 1
-    return min(model.rank or rows, rows) if model.kind == "kernel" else features
-
-
 def refusal(problem: Problem, model: Model, method: Method) -> str | None:
     """Why this model or method cannot solve the problem, and which can. None if it can."""
     if reason := _model_obstacle(problem, model):

@@ -26,7 +26,7 @@ _SEARCHED_ROWS = 24  # with more, one multiplier at a time is slower than the mo
 
 
 def _chains(g: Regularizer, constraints: tuple[Constraint, ...]) -> tuple[list[Indices], tuple]:
-    """The monotone chains, each rising, that meet no group or other chain; and the other constraints."""
+    """The monotone chains, rising, that meet no group or other chain; and the other constraints."""
     taken, chains, others = g.group_weights > 0, [], []
     for constraint in constraints:
         if constraint.kind == "monotone" and not taken[constraint.on].any():

@@ -57,7 +57,7 @@ def farthest(g: Regularizer, x: Array) -> float | None:
     if len(loose) and (len(loose) > _PROGRAMMED_ENTRIES or not len(g.b)):
         return None
     for j in loose:
-        squares[j] = _programmed_reach(g, x, j) ** 2
+        squares[j] = np.float64(_programmed_reach(g, x, int(j))) ** 2
         if np.isinf(squares[j]):
             return None
     return float(np.sqrt(total + squares.sum()))

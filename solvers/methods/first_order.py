@@ -87,7 +87,7 @@ def subgradient(setting: Setting) -> Iterator[Iterate]:
         if not 0 < steepness < math.inf:
             return
         # In place of an unknown R, the farthest that the method has gone.
-        reach = max(reach, np.linalg.norm(x - setting.start))
+        reach = max(reach, float(np.linalg.norm(x - setting.start)))
         x = project(x - (step or (radius or reach) / (steepness * root)) * direction)
         point = program.evaluate(x)
         setting.watch(value := setting.objective(point))

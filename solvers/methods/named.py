@@ -1,7 +1,7 @@
 """Runs a named method under the driver, with its certificate and its guarantee."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -54,7 +54,7 @@ class NamedRun:
         value = program.objective(iterate.x) if iterate.objective is None else iterate.objective
         return iterate, float(value)
 
-    def _iterates(self) -> Iterator[Iterate]:
+    def _iterates(self) -> Generator[Iterate, None, None]:
         setting, driver, witness = self.setting, self.driver, self.witness
         for t, found in enumerate(GENERATORS[setting.method.name](setting)):
             with uncounted():
@@ -75,7 +75,8 @@ class NamedRun:
                     driver.trace(driver.record(replace(found, objective=value)))
                     raise
                 driver.runaway, bound = witness.runaway, self._bound(t, value)
-            yield Iterate(found.x, value, witness.lower, bound)
+            with uncounted():  # the driver's own checks
+                yield Iterate(found.x, value, witness.lower, bound)
 
     def _bound(self, t: int, value: float) -> float | None:
         if self.theorem is None:
@@ -105,9 +106,6 @@ class NamedRun:
 
     def _analysis(self) -> dict[str, float | None]:
         driver, predicted = self.driver, None
-        # Constants that the method did not need must not cost much more than the method did.
-        spent, entries = driver.clock.run.entries, driver.program.design.entries
-        self.setting.constants.is_frugal = entries > 1e6 and spent < 100 * entries
         if self.theorem is not None:
             excess = self.setting.constants.first_objective - driver.lower
             predicted = self.theorem.needs(
@@ -116,14 +114,18 @@ class NamedRun:
         return analysis(self.setting, predicted)
 
     def solve(self) -> Solution:
-        driver, setting, clock, found = self.driver, self.setting, self.driver.clock, None
-        status = driver.follow(self._iterates(), setting.limit)
-        clock.run.check = clock.check
-        with suppress(Stop):
-            with uncounted():
-                status = self._verdict(status)
+        driver, setting, clock = self.driver, self.setting, self.driver.clock
+        with closing(self._iterates()) as iterates:
+            status = driver.follow(iterates, setting.limit)
+        # Constants that the method did not need must not cost much more than the method did.
+        entries = driver.program.design.entries
+        setting.constants.is_frugal = entries > 1e6 and clock.run.entries < 100 * entries
+        clock.run.check, found = clock.check, None
+        with uncounted(), suppress(Stop):
+            status = self._verdict(status)
             found = self._analysis()
-        clock.run.check = lambda: None
+        clock.run.check, setting.constants.is_frugal = lambda: None, True
+        found = found or self._analysis()
         solution = driver.solution(status, self.problem.features)
         if driver.runaway is not None and solution.status != "no_minimizer":
             setting.warnings.append(

@@ -41,7 +41,10 @@ def _fetch_row(store: Store, soon: int, later: int) -> None:
     raise NotImplementedError("for compiled code only")
 
 
-@overload(_fetch_row, strict=False, jit_options={"forceinline": True, "_nrt": False})
+_INLINE: Any = {"forceinline": True, "_nrt": False}
+
+
+@overload(_fetch_row, strict=False, jit_options=_INLINE)
 def _fetch_row_of(store: Any, soon: Any, later: Any) -> Any:
     def dense(store: Store, soon: int, later: int) -> None:
         width = store[0].shape[1]

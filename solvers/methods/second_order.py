@@ -100,7 +100,7 @@ def lbfgs(setting: Setting) -> Iterator[Iterate]:
 
 
 def coordinate_descent(setting: Setting) -> Iterator[Iterate]:
-    """Cyclic sweeps on the loss's quadratic model, which for the squared loss is the loss."""
+    """Shuffled sweeps on the loss's quadratic model, which for the squared loss is the loss."""
     program, g, classes = setting.program, setting.program.g, setting.program.loss.classes
     yield Iterate(setting.start, setting.constants.first_objective)
     design, point, damping = program.design, program.evaluate(setting.start), 1.0
@@ -114,7 +114,7 @@ def coordinate_descent(setting: Setting) -> Iterator[Iterate]:
             part, target = point.x[at].copy(), point.x.copy()
             column_sweep(
                 design.transpose.store,
-                np.flatnonzero(~g.fixed[at]),
+                setting.rng.permutation(np.flatnonzero(~g.fixed[at])),
                 weights,
                 point.gradient[at].copy(),
                 diagonal,

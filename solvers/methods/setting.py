@@ -1,6 +1,7 @@
 """What a named method is handed."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +23,9 @@ class Setting:
     def __init__(self, program: Program, constraints: tuple[Constraint, ...], options: Options):
         self.program, self.constraints, self.method = program, constraints, options.method
         self.rng = np.random.default_rng(options.seed)
-        self.limit = options.max_iterations
-        if self.limit is None:
-            self.limit = _ITERATIONS.get(self.method.name, 10_000)
-        self.limit = min(self.limit, 1) if self.method.one_pass else self.limit
+        limit = options.max_iterations
+        limit = _ITERATIONS.get(self.method.name, 10_000) if limit is None else limit
+        self.limit = min(limit, 1) if self.method.one_pass else limit
         self.warnings: list[str] = []
         self.is_warm = options.start is not None
         given = program.pack(options.start) if options.start else np.zeros(program.g.size)
@@ -36,7 +36,8 @@ class Setting:
     def prox_of(self, *penalties: str) -> Prox:
         """The prox of the constraints and these fields of the regularizer."""
         g = self.program.g
-        dropped = {name: np.zeros(g.size) for name in {"l1", "l2", "group_weights"} - {*penalties}}
+        others = {"l1", "l2", "group_weights"}.difference(penalties)
+        dropped: dict[str, Any] = dict.fromkeys(others, np.zeros(g.size))
         return Prox(replace(g, **dropped), self.constraints, self.program.loss.classes)
 
     def smooth(self, x: Array) -> tuple[float, Array]:

@@ -81,10 +81,10 @@ class _Schedule:
         if self.kind == "inverse_linear":
             return 1 / (stiffness + constants.convexity * t)
         if constants.radius is None:  # in its place, the farthest that the method has gone
-            self.reach = max(self.reach, np.linalg.norm(self.sampler.x - setting.start))
+            self.reach = max(self.reach, float(np.linalg.norm(self.sampler.x - setting.start)))
         steps = self.per_pass * setting.limit if self.kind == "constant" else t
         radius = self.reach if constants.radius is None else constants.radius
-        return radius / (stiffness * radius + self.noise * math.sqrt(steps))
+        return radius / (stiffness * radius + self.noise * np.sqrt(float(steps)))
 
 
 def sgd(setting: Setting) -> Iterator[Iterate]:

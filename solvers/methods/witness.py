@@ -21,7 +21,7 @@ class Witness:
         self.final = max(tolerance / 100, min(tolerance / 2, 1e-11))
         self.objective, self.lower, self.is_done = math.inf, 0.0, False
         self.runaway: Array | None = None
-        self._begin(start and self.program.pack(start), max(self.final, _ROUGH))
+        self._begin(self.program.pack(start) if start else None, max(self.final, _ROUGH))
 
     def _begin(self, x: Array | None, accuracy: float) -> None:
         self.x, self.accuracy = x, accuracy

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -75,7 +76,7 @@ class KernelModel:
         """The linear problem in features whose inner products are the kernel."""
         features = self.lower if self.is_exact else self._compare(self.rows, self.lower)
         loss = self.loss
-        given = {"y": loss.y, "weights": loss.weights, "offset": loss.offset}
+        given: dict[str, Any] = {"y": loss.y, "weights": loss.weights, "offset": loss.offset}
         classes = loss.classes if loss.name == "multinomial" else 0
         return replace(
             self.problem, X=features, **given, classes=classes, standardize=False, features=None

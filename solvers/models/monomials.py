@@ -36,4 +36,4 @@ def expand(X: Matrix, degree: int, check: Callable[[], None] = lambda: None) -> 
             blocks.append(degrees[-1][:, starts[j] :] * X[:, [j]])
         starts = np.cumsum([0, *(block.shape[1] for block in blocks)])
         degrees.append(stack(blocks))
-    return stack(degrees).tocsr() if is_sparse else stack(degrees)
+    return sparse.csr_array(stack(degrees)) if is_sparse else stack(degrees)

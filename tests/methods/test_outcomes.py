@@ -74,6 +74,12 @@ def test_the_certificate_is_not_counted_as_the_methods_work(name, passes, gradie
     assert (calls["gradient"], calls["hessian"], calls["projection"]) == (gradients, hessians, 0)
 
 
+def test_nor_are_the_checks_near_the_end():
+    found = RIDGE.run("nesterov", tolerance=1e-12)
+    assert [point.passes for point in found.trace] == list(range(found.iterations + 1))
+    assert found.oracle_calls["function"] == found.iterations > 10
+
+
 def test_projections_and_hessians_are_counted():
     problem = case("logistic", constraints=[{"type": "simplex"}])
     assert problem.run("projected_gd", max_iterations=2).oracle_calls["projection"] == 2
@@ -149,6 +155,7 @@ def test_a_stop_at_any_moment_keeps_the_best_point(name):
         calls = count()
         found = RIDGE.run(name, tolerance=1e-300, cancelled=lambda: next(calls) >= moment)  # noqa: B023
         assert found.status in ("cancelled", "optimal") and (moment or found.status == "cancelled")
+        assert found.analysis["strong_convexity"] > 0
         assert found.objective == pytest.approx(min(point.objective for point in found.trace))
         assert_is_clean(found)
 
