@@ -80,11 +80,14 @@ def peer_path(case, X, y, values, solver, tol):
     return [(row[:-1], row[-1]) for row in model.fit(X, y).coefs_paths_[0, 0, :, 0]]
 
 
-def loosest_tolerance(case, X, y, exact, solver):
+def loosest_tolerance(case, X, y, exact, solver, hopeless):
+    """None once a single fold takes longer than `hopeless` seconds."""
     values = np.array([point.value for point in exact.points])
     for tol in TOLERANCES:
-        path = zip(exact.points, peer_path(case, X, y, values, solver, tol), strict=True)
-        for point, fit in path:
+        seconds, path = best_of(1, lambda tol=tol: peer_path(case, X, y, values, solver, tol))
+        if seconds > hopeless:
+            return None
+        for point, fit in zip(exact.points, path, strict=True):
             spec = {"loss": case.loss, "penalty": {case.penalty: point.value}}
             objective = workloads.objective(workloads.Workload(X, y, spec), *fit)
             if objective > point.objective * (1 + ACCURACY):
@@ -120,8 +123,9 @@ def measure(client, case, X, y):
     exact = client.study(X[train], y[train], loss=case.loss, path=path, tolerance=1e-9)
     times = {}
     for solver in case.solvers:
-        tol = loosest_tolerance(case, X[train], y[train], exact, solver)
-        for jobs in {1, usable_cores()}:
+        hopeless = min(times.values(), default=np.inf)
+        tol = loosest_tolerance(case, X[train], y[train], exact, solver, hopeless)
+        for jobs in {1, usable_cores()} if tol else ():
             model = peer(case, values, len(train), solver=solver, tol=tol, cv=folds, n_jobs=jobs)
             label = f"{solver}, tol {tol:g}, n_jobs {jobs}"
             times[label] = best_of(2, lambda model=model: model.fit(X, y))[0]
