@@ -77,7 +77,7 @@ def _sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[str, list[list],
         names = [wanted]
     used, tables = {}, []
     for name in names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         top = [_texts(row) for row in sheet.to_python(nrows=SAMPLE_ROWS)]
         if any(map(filled, top)):
             used[name] = sheet
@@ -91,9 +91,19 @@ def _sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[str, list[list],
         )
         raise InvalidInput("/sheet", detail)
     cells = used[tables[0]].to_python(skip_empty_area=False)
+    _fill_merged(cells, used[tables[0]].merged_cell_ranges or [])
     margin = min(next((j for j, cell in enumerate(row) if cell != ""), len(row)) for row in cells)
     cells = [row[margin:] for row in cells] if margin else cells
     return tables[0], cells, [name for name in used if name != tables[0]]
+
+
+def _fill_merged(cells: list[list], ranges: list) -> None:
+    """A cell merged over several rows is stored once, and meant for them all."""
+    for (top, left), (bottom, _) in ranges:
+        for row in range(top + 1, min(bottom + 1, len(cells))):
+            if left >= len(cells[row]) or cells[top][left] == "" or cells[row][left] != "":
+                break
+            cells[row][left] = cells[top][left]
 
 
 def _texts(row: list, mark: str = ".") -> Row:

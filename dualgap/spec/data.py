@@ -230,6 +230,12 @@ class PredictRequest(Spec):
 
 Format = Literal["csv", "tsv", "txt", "parquet", "xlsx", "npz", "svm", "libsvm"]
 
+Delimiter = Annotated[
+    str,
+    Field(pattern=r"^([\t ,;:|~^]|tab|\\t)$"),
+    AfterValidator(lambda text: text if len(text) == 1 else "\t"),
+]
+
 
 class UploadOptions(Spec):
     """How to read an uploaded file. These arrive as query parameters."""
@@ -245,8 +251,8 @@ class UploadOptions(Spec):
     that a job on them all reads the file in place."""
     missing_values: Text | None = None
     """More spellings of a missing cell, comma-separated, such as `?` or `-999`."""
-    delimiter: Annotated[str, Field(pattern=r"^[\t ,;:|~^]$")] | None = None
-    """The character between cells; found from the file by default."""
+    delimiter: Delimiter | None = None
+    """The character between cells, or `tab`; found from the file by default."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark; needed only where the numbers leave it open, as 1,234 does."""
     encoding: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,30}$")] | None = None

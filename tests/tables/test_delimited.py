@@ -174,6 +174,11 @@ def test_header_and_columns_options(cells):
         cells(BODY, columns="a,b")
 
 
+@pytest.mark.parametrize("delimiter", ["\t", "\\t", "tab"])
+def test_delimiter_option(cells, delimiter):
+    assert cells("a;b\ty\nu;v\t1\n", delimiter=delimiter) == {"a;b": ["u;v"], "y": [1]}
+
+
 def test_missing_values_option(cells):
     table = cells("a,b,c\n?,1,-999.0\nu,?,2\n", missing_values="?,-999")
     assert table == {"a": [None, "u"], "b": [1, None], "c": [None, 2]}

@@ -76,6 +76,15 @@ def test_two_tables_in_a_workbook_need_a_choice(cells):
     assert cells(content, "a.xlsx", sheet="new") == EXPECTED
 
 
+def test_a_merged_cell_counts_for_each_of_its_rows(cells):
+    book = openpyxl.Workbook()
+    for row in [[], [None, "g", "y"], [None, "u", 1], [None, None, 2], [None, None, 3]]:
+        book.active.append(row)
+    book.active.merge_cells("B3:B4")
+    book.active.merge_cells("F7:G9")
+    assert cells(saved(book.save), "a.xlsx") == {"g": ["u", "u", None], "y": [1, 2, 3]}
+
+
 def test_a_workbook_date_is_not_a_number(ingest):
     description, _ = ingest(workbook(data=[["day", "y"], [date(2024, 1, 5), 1]]), "a.xlsx")
     assert description.columns[0].type == "date"
