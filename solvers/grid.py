@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solvers.conflicts import Infeasible
 from solvers.engine import auto
@@ -25,7 +26,9 @@ def _solved(program: Program, start: Array | None = None) -> Progress | None:
     return found
 
 
-def _entry(program: Program, problem: Problem, name: str, shrunk: Array, high: float) -> float:
+def _entry(
+    program: Program, problem: Problem, name: str, shrunk: NDArray[np.bool_], high: float
+) -> float:
     """Where the first coefficient enters, to 1%, given a value at which none has."""
 
     def enters(value: float) -> bool:

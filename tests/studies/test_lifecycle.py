@@ -52,7 +52,9 @@ def children(deployment):
     database = Store(Settings(**deployment.settings)).database
 
     def children(study, *states):
-        rows = database.rows(sa.select(jobs).where(jobs.c.parent_id == study.id))
+        rows = database.rows(
+            sa.select(jobs).where(jobs.c.parent_id == study.id).order_by(jobs.c.seq)
+        )
         return [row for row in rows if row.state in states or not states]
 
     return children
@@ -113,7 +115,7 @@ def test_a_study_outlives_the_whole_service(deployment, client, children):
 
 
 def test_a_path_that_outruns_the_longest_run_keeps_what_it_solved(start_service):
-    with Client(start_service(max_run_seconds=0.5).url) as client:
+    with Client(start_service(max_run_seconds=0.3, workers=1).url) as client:
         result = client.study(X, y, **slow(100, folds=2))
     assert len(result.points) == 100 and result.points[0].validation_loss and result.job
     assert (result.points[-1].status, result.points[-1].coefficients) == ("time_limit", None)
