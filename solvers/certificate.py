@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from solvers.kernels.gaps import separable_gap
 from solvers.losses import LargestResidual, Point
 from solvers.problem import Array, Indices
 from solvers.program import Program
-from solvers.regularizer import Multipliers, Regularizer
+from solvers.regularizer import Multipliers
 
 EPS = float(np.finfo(float).eps)
 
@@ -50,18 +51,10 @@ def gradient_rounding(program: Program, slopes: Array) -> Array:
     probe = design.probe
     sizes = np.abs(slopes[probe]).reshape(len(probe), -1).max(axis=1) * weights[probe]
     sizes *= design.n / len(probe)
-    # The second part covers a column whose rows all need a slope of 0.
-    total = sizes.sum() or np.max(weights @ np.abs(slopes))
-    terms = design.probed.moments(sizes)[2] + total * design.smallest
+    terms = design.probed.moments(sizes)[2]
+    if program.g.loose[: -program.loss.classes].any():  # a column's rows may all need a slope of 0
+        terms += (sizes.sum() or np.max(weights @ np.abs(slopes))) * design.smallest
     return np.repeat(terms, program.loss.classes) * EPS * (16 + np.sqrt(design.n) / 4)
-
-
-def _separable_gap(g: Regularizer, x: Array, pull: Array) -> float:
-    """The Fenchel-Young gap of l1, l2 and the bounds, for a pull in their conjugate's domain."""
-    beyond = np.sign(pull) * np.maximum(np.abs(pull) - g.l1, 0)
-    best = g.clip(np.where(beyond == 0, 0.0, beyond / g.l2))
-    gaps = (best - x) * (pull - g.l2 * (best + x) / 2) - g.l1 * (np.abs(best) - np.abs(x))
-    return float(gaps.sum())
 
 
 def lower_bound(
@@ -69,29 +62,21 @@ def lower_bound(
 ) -> float:
     """A number that the optimum is not below; 0 if the dual values are not feasible."""
     g, x = program.g, point.x
-    multipliers = multipliers or g.no_multipliers()
-    rows = np.where(g.equal, multipliers.rows, np.maximum(multipliers.rows, 0))
-    balls, groups = multipliers.balls * g.ball_masks, multipliers.groups * (g.group_weights > 0)
-    pull = -dual.gradient - g.force(Multipliers(rows, balls, groups))
-
     # Only rounding is forgiven: a dual point that is merely close to feasible proves nothing.
-    noise = gradient_rounding(program, dual.slopes)
+    pull, noise = -dual.gradient, gradient_rounding(program, dual.slopes)
+    multipliers = multipliers or g.no_multipliers()
+    rows, balls, groups = multipliers.rows, multipliers.balls, multipliers.groups
     if not g.separable:
+        rows = np.where(g.equal, rows, np.maximum(rows, 0))
+        balls, groups = balls * g.ball_masks, groups * (g.group_weights > 0)
+        pull -= g.force(Multipliers(rows, balls, groups))
         noise += 8 * EPS * (g.absolute_A.T @ np.abs(rows) + np.abs(balls).sum(axis=0) + abs(groups))
-    pull = np.clip(np.clip(pull, *g.subgradients(x)), pull - noise, pull + noise)
 
     # What l1, l2 and the bounds cannot take goes to a ball, a group, or a shrinking of it all.
-    soft = g.l2 > 0
-    taken = np.clip(
-        pull,
-        np.where(soft | np.isfinite(g.lower), -np.inf, -g.l1),
-        np.where(soft | np.isfinite(g.upper), np.inf, g.l1),
-    )
-    excess = pull - taken
+    gap, shrink, excess = dual.loss_gap + separable_gap(g.terms, x, pull, noise), 1.0, pull
     for ball, mask in zip(balls, g.ball_masks, strict=True):
         ball += excess * mask
         excess *= ~mask
-    gap, shrink = dual.loss_gap + _separable_gap(g, x, taken), 1.0
     if g.grouped:
         member = g.group_weights > 0
         groups += excess * member
@@ -99,7 +84,8 @@ def lower_bound(
         shrink = max(g.group_norms(np.where(member, groups / g.group_weights, 0)).max(), 1.0)
         gap += g.group_norms(g.group_weights * x).sum() - groups @ x
     if excess.any():
-        shrink = max(shrink, 1 + np.where(excess == 0, 0, np.abs(excess) / g.l1).max())
+        over = np.flatnonzero(excess)
+        shrink = max(shrink, 1 + (np.abs(excess[over]) / g.l1[over]).max())
         gap -= excess @ x
     if g.coupled:
         gap += rows @ (g.b - g.A @ x) + g.ball_radii @ g.ball_norms(balls, dual=True)

@@ -37,7 +37,7 @@ class Program:
     def recall(self, x: Array) -> Point:
         """As `evaluate`, but free if x is the point that was last left in the memory."""
         point = self.memory.get("point")
-        if point is None or not np.array_equal(point.x, x):
+        if point is None or not (point.x is x or np.array_equal(point.x, x)):
             point = self.memory["point"] = self.evaluate(x)
         return point
 

@@ -19,6 +19,9 @@ class Multipliers:
     balls: Array
     groups: Array
 
+    def restrict(self, at: Indices) -> "Multipliers":
+        return Multipliers(self.rows, self.balls[:, at], self.groups[at])
+
     def spread(self, at: Indices, size: int) -> "Multipliers":
         """The same values for a longer x, of which these were the entries `at`."""
         balls, groups = np.zeros((len(self.balls), size)), np.zeros(size)
@@ -84,6 +87,19 @@ class Regularizer:
         return (self.l1 + self.l2 + self.group_weights > 0) | self.ball_masks.any(axis=0)
 
     @cached_property
+    def loose(self) -> Array:
+        """The entries that nothing holds, at least on one side."""
+        return ~self.held & (np.isinf(self.lower) | np.isinf(self.upper))
+
+    @cached_property
+    def has_l1(self) -> bool:
+        return bool(self.l1.any())
+
+    @cached_property
+    def has_l2(self) -> bool:
+        return bool(self.l2.any())
+
+    @cached_property
     def sparsifying(self) -> Array:
         """The entries that may rest at exactly 0, since g has a corner there."""
         corner = (self.l1 + self.group_weights > 0) | (self.lower == 0) | (self.upper == 0)
@@ -110,7 +126,8 @@ class Regularizer:
 
     def value(self, x: Array) -> float:
         """The penalty; constraints are not checked."""
-        total = self.l1 @ np.abs(x) + 0.5 * (self.l2 * x) @ x
+        total = self.l1 @ np.abs(x) if self.has_l1 else 0.0
+        total += 0.5 * ((self.l2 * x) @ x) if self.has_l2 else 0.0
         if self.grouped:
             total += self.group_norms(self.group_weights * x).sum()
         return float(total)
@@ -132,6 +149,8 @@ class Regularizer:
 
     def force(self, multipliers: Multipliers) -> Array:
         """What the multipliers add to the gradient."""
+        if self.separable:
+            return np.zeros(self.size)
         return self.A.T @ multipliers.rows + multipliers.balls.sum(axis=0) + multipliers.groups
 
     def restrict(self, at: Indices) -> "Regularizer":
@@ -207,7 +226,7 @@ def regularizer(
         mask[ball.on] = True
 
     def each_class(values: Array) -> Array:
-        return np.repeat(values, classes, axis=-1)
+        return values if classes == 1 else np.repeat(values, classes, axis=-1)
 
     return Regularizer(
         each_class(penalty.l1 * factors * scales),

@@ -27,7 +27,7 @@ class Runaway:
 
 
 def can_run_away(program: Program) -> bool:
-    loss, loose = program.loss, _loose(program)
+    loss, loose = program.loss, program.g.loose
     if loss.name not in ("logistic", "multinomial", "poisson") or not loose.any():
         return False
     if loose[: -loss.classes].any():
@@ -36,11 +36,6 @@ def can_run_away(program: Program) -> bool:
     if loss.classes > 1:
         return not np.bincount(loss.y.astype(int), minlength=loss.classes).all()
     return not loss.y.any() if loss.name == "poisson" else loss.y.min() == loss.y.max()
-
-
-def _loose(program: Program) -> Array:
-    g = program.g
-    return ~g.held & (np.isinf(g.lower) | np.isinf(g.upper))
 
 
 def margins(program: Program, z: Array) -> Array:
@@ -86,7 +81,7 @@ def _verified(program: Program, direction: Array) -> Runaway | None:
     g, rises = program.g, _rises(program, direction)
     drift, terms = g.A @ direction, g.absolute_A @ np.abs(direction)
     blocked = (
-        direction[~_loose(program)].any()
+        direction[~program.g.loose].any()
         or (direction[np.isfinite(g.lower)] < 0).any()
         or (direction[np.isfinite(g.upper)] > 0).any()
         or (np.where(g.equal, np.abs(drift), drift) > 1e-9 * terms).any()
@@ -152,14 +147,14 @@ def _linear_program(program: Program, still: Matrix, entries: Indices, weak: Ind
 
 def complete(program: Program, x: Array) -> Runaway | None:
     """The loose part of x itself, if it puts every row on its right side."""
-    found = _verified(program, x * _loose(program))
+    found = _verified(program, x * program.g.loose)
     own = len(program.loss.y) if program.loss.classes > 1 else 0
     return found if found and np.count_nonzero(found.rises == 0) == own else None
 
 
 def find_runaway(program: Program, slopes: Array, doubt: float) -> Runaway | None:
     """`slopes` are dual values, which may be off by up to `doubt` once weighted."""
-    loss, entries = program.loss, np.flatnonzero(_loose(program))
+    loss, entries = program.loss, np.flatnonzero(program.g.loose)
     mass = np.abs(slopes.T * loss.weights).T
     solid = (mass > max(doubt, 1e-10 * mass.sum())).ravel()
     if loss.name == "poisson":

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from solvers.conflicts import Infeasible, conflict, feasible_point
+from solvers.conflicts import Infeasible, conflict
 from solvers.driver import Clock, Driver
 from solvers.engine import auto
+from solvers.methods.named import solve_named
 from solvers.outcome import Monitor, Solution
 from solvers.problem import Options, Problem, Start
 from solvers.program import Program, program_of
@@ -40,10 +41,7 @@ def solve_program(
     options = clock.options = replace(clock.options, start=start)
     try:
         if options.method.name != "auto":
-            from solvers.methods import solve_named
-
-            driver = Driver(program, clock, options.method.name)
-            return solve_named(problem, driver, feasible_point(program.g))
+            return solve_named(problem, Driver(program, clock, options.method.name))
         driver = Driver(program, clock, engine_name(program))
         limit = AUTO_ITERATIONS if options.max_iterations is None else options.max_iterations
         iterates = auto.iterates(program, start and program.pack(start), driver.tolerance)

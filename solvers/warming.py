@@ -45,5 +45,5 @@ def exercise_kernels() -> None:
     vectors.softmax_bend(several.curvatures, several.z)
     vectors.sample_rows(np.ones(4), 2, 0.5)
     elimination.eliminate(np.eye(2), np.ones(2))
-    descent.gram_sweeps(np.eye(21), np.ones(21), point.x, g.terms, 1, 0.0)
-    list(quasi_newton(program, point.x, 0.0, 1))
+    descent.gram_sweeps(np.eye(21), np.ones(21), point.x, g.terms, 1, 0.0, 1.0)
+    list(quasi_newton(program, point.x, 1.0, 1))

@@ -47,12 +47,15 @@ def balanced(
     g, width = program.g, program.design.d + 1
     multipliers = multipliers or g.no_multipliers()
     rows = np.where(g.equal, multipliers.rows, np.maximum(multipliers.rows, 0))
-    tight = ~g.held & (point.x > g.lower) & (point.x < g.upper)
+    tight = g.loose & (point.x > g.lower) & (point.x < g.upper)
     for left in reversed(range(7)):
-        found = progress(program, point, dual, replace(multipliers, rows=rows))
-        pull = -dual.gradient - g.A.T @ rows
-        tight |= ~g.held & np.isinf(np.where(pull > 0, g.upper, g.lower))
-        if found.lower > 0 or not left or not 0 < np.count_nonzero(tight) <= DENSE_LIMIT:
+        if left < 6 or dual.slopes is not point.slopes or not tight.any():
+            found = progress(program, point, dual, replace(multipliers, rows=rows))
+            if found.lower > 0 or not left:
+                return found
+        pull = -dual.gradient - rows @ g.A if len(rows) else -dual.gradient
+        tight |= g.loose & np.isinf(np.where(pull > 0, g.upper, g.lower))
+        if not 0 < np.count_nonzero(tight) <= DENSE_LIMIT:
             break
         columns = np.append(np.flatnonzero(tight.reshape(width, -1).any(axis=1)[:-1]), width - 1)
         entries, room = program.entries_of(columns), _room(program, point, dual.slopes)
@@ -73,4 +76,4 @@ def balanced(
             excess = max(program.loss.weights @ np.abs(slopes), 1.0)
             slopes, rows = slopes / excess, rows / excess
         dual = certificate.dual_point(program, point, slopes)
-    return found
+    return progress(program, point, dual, replace(multipliers, rows=rows))

@@ -1,6 +1,6 @@
 """The loss's Hessian as a dense matrix, from a sample of the rows or from all of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -133,10 +133,10 @@ class Curvature:
         return change if self.rows is None else change * self.loss.by_row(self.inflation, change)
 
     def minimise(
-        self, gradient: Array, x: Array, g: Regularizer, size: float | None, warm: Step | None
+        self, gradient: Array, x: Array, g: Regularizer, size: float | None, warm: Step | None, rough: bool = False
     ) -> Step | None:
         ridge = 2e-7 if self.care.single else RIDGE
-        model = Model(self.hessian, gradient, x, g, size, root=self.root, ridge=ridge)
-        return minimise(replace(model, factors=self.factors), warm)
+        model = Model(self.hessian, gradient, x, g, size, root=self.root, ridge=ridge, rough=rough, factors=self.factors)
+        return minimise(model, warm)
 
     settle = minimise

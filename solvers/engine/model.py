@@ -1,40 +1,14 @@
 """Minimise a model by the quickest method that succeeds on it."""
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import blas
 
+from solvers.engine import guesses
 from solvers.engine.active_set import active_set, newton_step
 from solvers.engine.interior import interior
 from solvers.engine.subproblem import Model, Step
-from solvers.kernels.descent import gram_sweeps
-from solvers.problem import Array
 from solvers.regularizer import Multipliers
 
 __all__ = ["Model", "Step", "minimise"]
-
-
-def _descend(model: Model, start: Array, sweeps: int) -> Array:
-    """Coordinate descent finds most zeros for less than one factorisation costs."""
-    g, x = model.g, model.g.clip(start)
-    gradient = model.gradient + model.hessian @ (x - model.x)
-    terms = g.terms
-    first = gram_sweeps(model.hessian, gradient, x, terms, 1, 0.0)
-    gram_sweeps(model.hessian, gradient, x, terms, sweeps, first / sweeps**3)
-    return x if np.isfinite(x).all() else start
-
-
-def _descend_along_rows(model: Model) -> Array:
-    """As `_descend`, with a few equalities kept roughly by an augmented Lagrangian."""
-    g, x = model.g, model.g.clip(model.x)
-    A, b = g.A[g.equal], g.b[g.equal]
-    stiff = A.T / (2 * (A**2 / (model.hessian.diagonal() + 1e-300)).max(axis=1) + 1e-300) / 5
-    hessian = blas.dgemm(1.0, stiff, A, 1.0, model.hessian.T).T
-    gradient = model.gradient + model.hessian @ (x - model.x) + stiff @ (A @ x - b)
-    for sweeps in range(1, 6):
-        gram_sweeps(hessian, gradient, x, g.terms, sweeps, 0.0)
-        gradient += stiff @ (A @ x - b)
-    return x if np.isfinite(x).all() else model.x
 
 
 def minimise(model: Model, warm: Step | None = None) -> Step | None:
@@ -45,19 +19,15 @@ def minimise(model: Model, warm: Step | None = None) -> Step | None:
     if g.quadratic:
         return newton_step(model)
     start, multipliers = (model.x, None) if warm is None else (warm.x, warm.multipliers)
-    if g.separable and g.l1.any():
-        for sweeps in (20, 500):
-            start = _descend(model, start, sweeps)
+    if g.separable and g.has_l1:
+        for effort in (1, 5, 25):
+            start, is_solved = guesses.descend(model, start, effort)
+            if is_solved or model.rough:
+                return Step(start, start - model.x, g.no_multipliers())
             if step := active_set(model, start, None, 8):
                 return step
-    else:
-        bounded = g.size > 150 and np.count_nonzero(np.isfinite(g.lower)) > g.size / 2
-        if bounded and g.separable:
-            start = _descend(model, start, 20 if warm is None else 5)
-        elif bounded and warm is None and 0 < g.equal.sum() < 10 and not sparse.issparse(g.A):
-            start = _descend_along_rows(model)
-        if step := active_set(model, start, multipliers, 30):
-            return step
+    elif step := active_set(model, *guesses.for_constraints(model, start, multipliers), 30):
+        return step
     step = interior(model)
     return step and (active_set(model, step.x, _binding(model, step), 3) or step)
 

@@ -104,18 +104,20 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         curvature, memory["point"] = memory["curvature"], point
         fresh = curvature is not old
         mixer = Anderson(g) if fresh else mixer
-        step = curvature.minimise(point.gradient, point.x, g, objective, memory.get("step"))
+        step = curvature.minimise(point.gradient, point.x, g, objective, memory.get("step"), not accuracy)
         found, length, gain, expected = progress(program, point), 0.0, np.inf, np.inf
+        provisional = False
         if step is not None:
             memory["step"], gain = step, predicted_gain(program, point, step, curvature)
             # The dual point differs only in the sample's rows, so its gap is larger in proportion.
             expected = gain * (1 + design.n / care.rows) / 2 / objective if gain else 0.0
             unproved_for += design.entries if gain < objective / 3 else 0
-            if accuracy and (expected <= accuracy or unproved_for > wait):
+            provisional = bool(((step.x == 0) & (point.x != 0) & g.sparsifying).any())
+            if accuracy and ((expected <= accuracy and not provisional) or unproved_for > wait):
                 found, unproved_for = certified(program, point, step, curvature), 0
             found.estimate, found.ahead = gain, step.x
             found.multipliers = found.multipliers or step.multipliers
-            found.provisional = bool(((step.x == 0) & (point.x != 0) & g.sparsifying).any())
+            found.provisional = provisional
         yield found
         if step is not None:
             mixed = mixer.mix(point.x, step.x, curvature)
@@ -125,7 +127,7 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         )
 
         # After slow progress, or an end with no proof: first a new Hessian, then a better one.
-        unproved = accuracy and expected <= accuracy / 4 and not found.within(accuracy)
+        unproved = accuracy and expected <= accuracy / 4 and not (provisional or found.within(accuracy))
         slow = gain > 0.3 * last and (moved < 0.02 or not fresh)
         poor, last = poor + 1 if slow or unproved or length < 0.1 else 0, gain
         if poor >= 3 or (length == 0 and (fresh or moved == 0)):

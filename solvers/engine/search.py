@@ -48,7 +48,7 @@ def search(
 
     if mixed is not None and fall(trial := program.evaluate(mixed)) >= 0.3 * gain - noise:
         return trial, 1.0
-    trial = program.evaluate(proposal)
+    trial = program.recall(proposal)
     move = proposal - point.x
 
     def value(length: float) -> float:

@@ -36,6 +36,7 @@ class Model:
     root: Array | None = None  # hessian = root' root, to solve by SVD instead of Cholesky
     ridge: float = RIDGE  # of the diagonal: above the Hessian's own rounding
     accuracy: float = 1e-12  # of `size`, for the interior-point method
+    rough: bool = False  # any good descent will do: no dual point will be built from it
     factors: dict[Any, Any] = field(default_factory=dict)  # may be shared while the Hessian lasts
 
 

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from solvers import certificate
+from solvers.certificate import DualPoint
 from solvers.engine.progress import Progress, progress
+from solvers.engine.subproblem import Step
 from solvers.problem import Array, Indices
 from solvers.program import Program
 from solvers.regularizer import Multipliers, Regularizer
@@ -56,6 +58,22 @@ def _choose(program: Program, kept: Array, bids: Array, extra: int) -> Indices:
     return np.flatnonzero(chosen)
 
 
+def _roughly(part: Program, iterates: Iterator[Progress], accuracy: float) -> Progress | None:
+    """Most of the way to the optimum on these columns, which will soon change."""
+    found, first = None, np.inf
+    for count, found in enumerate(iterates):
+        first = first if count else found.estimate
+        if (count and found.estimate <= 0.05 * first) or count == 10:
+            break
+        if found.estimate <= 1e-3 * accuracy * found.objective:
+            break
+        if found.ahead is not found.x:  # if the model was nearly right, there is no more to ask it
+            trial = progress(part, part.recall(found.ahead), None, found.multipliers)
+            if abs(found.objective - trial.objective - found.estimate) <= 0.15 * first:
+                return trial
+    return found
+
+
 def working_set(
     program: Program, x: Array, accuracy: float, cold: bool, solve: Solver
 ) -> Iterator[Progress]:
@@ -91,25 +109,29 @@ def working_set(
             inside = np.zeros(width, bool)
             inside[columns] = True
             outside = ~np.repeat(inside, program.loss.classes)
-        wanted = accuracy / 3 if wanting or not idle else accuracy / 300
-        first = None
-        for inner in solve(part, point.x[entries], 0.0 if rough else wanted, cold and not idle):
-            if first is not None and rough and inner.estimate <= 0.03 * first:
-                break
-            first = inner.estimate if first is None else first
-            if inner.within(wanted) and not inner.provisional:
-                break
-            if (
-                min(inner.objective, inner.estimate if rough else np.inf)
-                <= 1e-3 * accuracy * found.objective
-            ):
-                break
+            if inner is not None:
+                part.memory["step"] = Step(point.x[entries], x[:0], multipliers.restrict(entries))
+            if dual.slopes is point.slopes:
+                known = {"x": point.x[entries], "gradient": dual.gradient[entries]}
+                part.memory["point"] = replace(point, **known)
+        if rough:
+            inner = _roughly(part, solve(part, point.x[entries], 0.0, False), accuracy)
+        else:
+            wanted = accuracy / 3 if wanting or not idle else accuracy / 300
+            for inner in solve(part, point.x[entries], wanted, False):
+                if inner.within(wanted) and not inner.provisional:
+                    break
+                if inner.objective <= 1e-3 * accuracy * found.objective:
+                    break
         if inner is None:
             return
         x = np.zeros(g.size)
         x[entries] = inner.x
         point, gain = replace(inner.point, x=x), found.objective - inner.objective
-        dual = certificate.dual_point(program, point, (inner.dual or inner.point).slopes)
+        if inner.dual is None or inner.dual.slopes is point.slopes:
+            dual = DualPoint(point.slopes, program.loss.gradient(program.design, point.slopes), 0.0)
+        else:
+            dual = certificate.dual_point(program, point, inner.dual.slopes)
         if inner.multipliers is not None:
             multipliers = inner.multipliers.spread(entries, g.size)
         else:

@@ -20,19 +20,30 @@ def best_entry(terms: Separable, j: int, now: float, slope: float, curvature: fl
 
 @kernel
 def gram_sweeps(
-    hessian: Array, gradient: Array, x: Array, terms: Separable, sweeps: int, enough: float
+    hessian: Array,
+    gradient: Array,
+    x: Array,
+    terms: Separable,
+    sweeps: int,
+    enough: float,
+    overshoot: float,
 ) -> float:
-    """Update x and the gradient in place until a sweep gains under `enough`; give its gain."""
+    """Update x and the gradient in place until a sweep gains under `enough`; give its gain.
+
+    With an `overshoot` of 1 the order is random, since a fixed one crawls when the columns share
+    a factor. Above 1 it is fixed, and then overshooting speeds up a nearly singular problem.
+    """
     gain, order, state = 0.0, np.arange(len(x)), sweeps
     for _ in range(sweeps):
         gain = 0.0
         for at in range(len(x)):
-            # A fixed order crawls when the columns share a common factor.
-            state = (state * 1103515245 + 12345) % 2**31
-            drawn = at + (state * (len(x) - at) >> 31)
-            j = order[drawn]
-            order[drawn], order[at] = order[at], j
-            best = best_entry(terms, j, x[j], gradient[j], hessian[j, j])
+            j = at
+            if overshoot == 1:
+                state = (state * 1103515245 + 12345) % 2**31
+                drawn = at + (state * (len(x) - at) >> 31)
+                j = order[drawn]
+                order[drawn], order[at] = order[at], j
+            best = best_entry(terms, j, x[j], gradient[j], hessian[j, j] / overshoot)
             move = best - x[j]
             if move != 0:
                 x[j] = best

@@ -15,8 +15,12 @@ OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contr
 # Numba notices edits to a kernel's own file only, so the files that kernels call into
 # name the cache's folder.
 _SHARED = b"".join(
-    Path(__file__).with_name(f"{name}.py").read_bytes()
-    for name in ("jit", "machine", "elementary", "rows", "scalars")
+    (Path(__file__).parents[1] / folder / f"{name}.py").read_bytes()
+    for folder, names in (
+        ("kernels", ("jit", "machine", "elementary", "rows", "scalars")),
+        ("methods", ("compiling", "proximal", "sampled")),
+    )
+    for name in names
 )
 _CACHE = Path(
     os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dualgap"),
