@@ -193,18 +193,22 @@ class Design:
         run = current()
 
         def accumulate(rows: Indices, weights: Array, *shares: Array) -> Array:
-            total = np.zeros((size, size))
-            for at, block in self._blocks(rows, weights, dtype, max(2 * size, 1024)):
+            total: Any = None
+            for at, block in self._blocks(
+                rows, weights, dtype, max(2 * size, 1024, len(rows) // 200)
+            ):
                 run.check()
                 if shares:
                     part = shares[0][at].astype(dtype)
                     block = np.einsum("ij,ic->ijc", block, part).reshape(len(block), size)
-                total += block.T @ block
-            return total
+                product = block.T @ block
+                total = product if total is None else np.add(total, product, out=total)
+            return np.zeros((size, size)) if total is None else total
 
         run.entries += self.entries
         extra = () if shares is None else (shares,)
-        return over_rows(accumulate, self.n * size * size / 30, self.rows, weights, *extra)
+        total = over_rows(accumulate, self.n * size * size / 30, self.rows, weights, *extra)
+        return total.astype(float, copy=False)
 
     def _blocks(
         self, rows: Indices, weights: Array | None = None, dtype: Any = np.float64, height: int = 0

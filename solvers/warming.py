@@ -45,5 +45,6 @@ def exercise_kernels() -> None:
     vectors.softmax_bend(several.curvatures, several.z)
     vectors.sample_rows(np.ones(4), 2, 0.5)
     elimination.eliminate(np.eye(2), np.ones(2))
-    descent.gram_sweeps(np.eye(21), np.ones(21), point.x, g.terms, 1, 0.0, 1.0)
+    for dtype in (np.float32, np.float64):
+        descent.gram_sweeps(np.eye(21, dtype=dtype), np.ones(21), point.x, g.terms, 1, 0.0, 1.0)
     list(quasi_newton(program, point.x, 1.0, 1))

@@ -60,7 +60,7 @@ def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int)
         return model.gradient + curved + g.l2 * x
 
     slope = smooth_slope()
-    for round_ in range(limit):
+    for round_ in range(limit + 1):
         l1 = g.l1 + np.maximum(duals[count:], 0) @ masks
         cornered = (g.l1 > 0) | (active[count:] @ masks)
         low = np.where(cornered & (sign > 0), np.maximum(g.lower, 0), g.lower)
@@ -69,7 +69,7 @@ def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int)
         noise = 1e-13 * np.abs(x * units).max()
         near = free & ~nudged & (np.minimum(x - low, high - x) * units <= noise) & (round_ > 0)
         crossed = free & ((x < low) | (x > high) | near)
-        pull = -slope - duals[:count] @ A
+        pull = -slope - duals[:count] @ A if count else -slope
         slack = np.where(nudged, 10 * noise * units, 0) + 1e-15 * np.abs(slope)
         up = ~free & (x < g.upper) & (pull > np.where(x < 0, -l1, l1) + slack)
         down = ~free & (x > g.lower) & (pull < np.where(x > 0, l1, -l1) - slack)
@@ -82,6 +82,8 @@ def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int)
         changes = blocked + np.count_nonzero(up | down) + np.count_nonzero(leaving)
         if round_ and not changes:
             break
+        if round_ == limit:
+            return None
         fewest, patience = (changes, 0) if 0 < changes < fewest else (fewest, patience + 1)
         if not blocked or patience < 2:  # when it cycles, become feasible before letting go
             sign = np.where(up | down, np.where(x == 0, up * 2.0 - 1, np.sign(x)), sign)
@@ -100,8 +102,6 @@ def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int)
         slope = smooth_slope()
         if not np.isfinite(slope).all():
             return None
-    else:
-        return None
 
     # The ridge and any wild rounds leave a residual: one more solve takes it out.
     residual = slope + g.l1 * sign + duals[active] @ rows

@@ -94,22 +94,29 @@ def _is_wide(program: Program, x: Array) -> bool:
     return g.size > (program.design.n / 20 if shrunk else program.design.n)
 
 
+def _shedding(program: Program, x: Array, accuracy: float) -> Iterator[Progress]:
+    """On sparse data an answer keeps too many columns to find by doubling. Start with all."""
+    design = program.design
+    for found in quasi_newton(program, x, accuracy, _secant_steps(program)):
+        x = found.x
+        yield found
+        if found.estimate <= 1e-5 * found.objective and design.entries > 1e5:
+            used = program.loss.shaped(x).reshape(design.d + 1, -1).any(axis=1)
+            if 2 * design.probed.columns(np.flatnonzero(used[:-1])).entries < design.probed.entries:
+                break
+    yield from working_set(program, x, accuracy, False, _all_columns)
+
+
 def _solver(program: Program, x: Array, accuracy: float, cold: bool) -> Iterator[Progress]:
     if is_sparse_lp(program):
         yield progress(program, program.evaluate(x))
         yield from sparse_lp(program)
-    if cold and program.design.is_sparse and _is_wide(program, x) and _secant_steps(program):
-        # Sparse answers keep too many columns to find by doubling: shed the rest instead.
-        for found in quasi_newton(program, x, 0.0, 30):
-            x = found.x
-            yield found
-            if found.estimate <= 1e-3 * found.objective:
-                break
-        yield from working_set(program, x, accuracy, False, _all_columns)
-    elif _is_wide(program, x):
-        yield from working_set(program, x, accuracy, cold, _all_columns)
-    else:
+    if not _is_wide(program, x):
         yield from _all_columns(program, x, accuracy, cold)
+    elif cold and program.design.is_sparse and _secant_steps(program):
+        yield from _shedding(program, x, accuracy)
+    else:
+        yield from working_set(program, x, accuracy, cold, _all_columns)
 
 
 def _watch_for_runaway(

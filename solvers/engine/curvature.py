@@ -49,7 +49,7 @@ def first_care(program: Program) -> Care:
         return Care(design.n, effort=1)
     # About as much work as two passes, within what makes a useful sample.
     affordable = 40 * design.entries * classes**0.5 / gram_cost(program)
-    rows = int(np.clip(affordable, 12 * size / classes**0.3, 200 * size))
+    rows = int(np.clip(affordable, 14 * size / classes**0.3, 200 * size))
     rare = design.is_sparse and design.n * gram_cost(program) < 200 * design.entries
     return Care(design.n if rare or rows > design.n / 2 else rows, single=not design.is_sparse)
 
@@ -102,6 +102,9 @@ class Curvature:
             if len(missed):
                 typical = self.hessian[-1, -1] * program.scales[missed] ** 2
                 self.hessian[missed, missed] = typical
+        self.compact = (
+            self.hessian.astype(np.float32) if care.single and not program.g.quadratic else None
+        )
         self.factors: dict[Any, Any] = {}
 
     def _gram(self, weights: Array) -> Array:
@@ -133,10 +136,27 @@ class Curvature:
         return change if self.rows is None else change * self.loss.by_row(self.inflation, change)
 
     def minimise(
-        self, gradient: Array, x: Array, g: Regularizer, size: float | None, warm: Step | None, rough: bool = False
+        self,
+        gradient: Array,
+        x: Array,
+        g: Regularizer,
+        size: float | None,
+        warm: Step | None,
+        rough: bool = False,
     ) -> Step | None:
         ridge = 2e-7 if self.care.single else RIDGE
-        model = Model(self.hessian, gradient, x, g, size, root=self.root, ridge=ridge, rough=rough, factors=self.factors)
+        model = Model(
+            self.hessian,
+            gradient,
+            x,
+            g,
+            size,
+            root=self.root,
+            ridge=ridge,
+            compact=self.compact,
+            rough=rough,
+            factors=self.factors,
+        )
         return minimise(model, warm)
 
     settle = minimise

@@ -17,19 +17,25 @@ def _begin(model: Model, start: Array) -> tuple[Array, Array]:
     return x, model.gradient + (model.hessian @ move if move.any() else 0.0)
 
 
+def _swept(model: Model) -> Array:
+    return model.hessian if model.compact is None else model.compact
+
+
 def descend(model: Model, start: Array, effort: int) -> tuple[Array, bool]:
     """For a separable g: a better point, and whether it is the minimum to rounding."""
     g, (x, gradient) = model.g, _begin(model, start)
     exact = 1e-24 * (model.size or 0.0) * (model.root is None)
-    first = gram_sweeps(model.hessian, gradient, x, g.terms, 2, 0.0, 1.0)
-    enough = 1e-3 * first if model.rough else exact
+    first = gram_sweeps(_swept(model), gradient, x, g.terms, 2, 0.0, 1.0)
+    enough = 5e-4 * first if model.rough else exact
     sweeps = effort * (25 + 600_000 // (g.size**2 + 2000))
-    gain = gram_sweeps(model.hessian, gradient, x, g.terms, sweeps, enough, 1.6)
-    gain += gram_sweeps(model.hessian, gradient, x, g.terms, 2, enough, 1.0)
+    gain = gram_sweeps(
+        _swept(model), gradient, x, g.terms, sweeps, enough, 1.6 if g.has_l1 else 1.0
+    )
+    gain += gram_sweeps(_swept(model), gradient, x, g.terms, 2, enough, 1.0)
     return (x, gain <= 2 * exact) if np.isfinite(x).all() else (start, False)
 
 
-def _along_rows(model: Model) -> Array:
+def along_rows(model: Model) -> Array:
     """A few equalities are kept roughly, by an augmented Lagrangian."""
     g, (x, gradient) = model.g, _begin(model, model.x)
     A, b = g.A[g.equal], g.b[g.equal]
@@ -38,35 +44,30 @@ def _along_rows(model: Model) -> Array:
     for sweeps in range(1, 6):
         gradient += stiff @ (A @ x - b)
         gram_sweeps(hessian, gradient, x, g.terms, sweeps, 0.0, 1.0)
-    return x
+    return x if np.isfinite(x).all() else model.x
 
 
-def _within_ball(model: Model, start: Array, known: Multipliers) -> tuple[Array, Multipliers]:
+def is_one_ball(model: Model) -> bool:
+    return model.g.size >= 80 and len(model.g.ball_radii) == 1 and not len(model.g.b)
+
+
+def within_ball(model: Model, start: Array, known: Multipliers) -> tuple[Array, Multipliers]:
     """An l1 ball acts as an l1 penalty, whose strength is steered until x is on its surface."""
     g, (x, gradient) = model.g, _begin(model, start)
     mask, ease = g.ball_masks[0], 1 / (model.hessian.diagonal() + g.l2 + 1e-300)
     level = np.abs(known.balls).max() or np.abs(gradient * mask).max() / 2
     for _ in range(8):
         terms = (g.l1 + level * mask, g.l2, g.lower, g.upper)
-        gram_sweeps(model.hessian, gradient, x, terms, 2, 0.0, 1.0)
+        gram_sweeps(_swept(model), gradient, x, terms, 2, 0.0, 1.0)
         change = (np.abs(x) @ mask - g.ball_radii[0]) / (ease @ (mask & (x != 0)) + 1e-300)
         level = max(level + 0.7 * change, level / 3)
-    return x, Multipliers(known.rows, level * g.ball_masks, known.groups)
-
-
-def for_constraints(
-    model: Model, start: Array, known: Multipliers | None
-) -> tuple[Array, Multipliers | None]:
-    """A better start for the active-set method, where the model is large enough to repay it."""
-    g, x, found = model.g, start, known
-    if g.size < 80 or sparse.issparse(g.A):
+    if not np.isfinite(x).all():
         return start, known
+    return x, Multipliers(known.rows, level * g.ball_masks * np.sign(x), known.groups)
+
+
+def is_capped_sum(model: Model) -> bool:
+    """Whether most entries have bounds, beside a few equalities."""
+    g = model.g
     bounded = 2 * np.count_nonzero(np.isfinite(g.lower) | np.isfinite(g.upper)) > g.size
-    if len(g.ball_radii) == 1 and not len(g.b):
-        x, found = _within_ball(model, start, known or g.no_multipliers())
-    elif bounded and g.separable:
-        x, gradient = _begin(model, start)
-        gram_sweeps(model.hessian, gradient, x, g.terms, 5 if known else 20, 0.0, 1.0)
-    elif bounded and known is None and 0 < g.equal.sum() < 10:
-        x = _along_rows(model)
-    return (x, found) if np.isfinite(x).all() else (start, known)
+    return g.size >= 80 and bounded and 0 < g.equal.sum() < 10 and not sparse.issparse(g.A)

@@ -103,7 +103,13 @@ class ImplicitCurvature:
         return x
 
     def minimise(
-        self, gradient: Array, x: Array, g: Regularizer, size: float, warm: Step | None, rough: bool = False
+        self,
+        gradient: Array,
+        x: Array,
+        g: Regularizer,
+        size: float,
+        warm: Step | None,
+        rough: bool = False,
     ) -> Step:
         pull = -gradient - np.clip(-gradient, *g.subgradients(x))
         # Solve more exactly as the answer nears, which keeps Newton's convergence fast.

@@ -6,9 +6,20 @@ from solvers.engine import guesses
 from solvers.engine.active_set import active_set, newton_step
 from solvers.engine.interior import interior
 from solvers.engine.subproblem import Model, Step
+from solvers.problem import Array
 from solvers.regularizer import Multipliers
 
 __all__ = ["Model", "Step", "minimise"]
+
+
+def _coupled(model: Model, start: Array, known: Multipliers | None) -> Step | None:
+    if guesses.is_one_ball(model):
+        if model.factors and not model.rough and (step := active_set(model, start, known, 1)):
+            return step
+        start, known = guesses.within_ball(model, start, known or model.g.no_multipliers())
+    elif known is None and guesses.is_capped_sum(model):
+        start = guesses.along_rows(model)
+    return active_set(model, start, known, 30)
 
 
 def minimise(model: Model, warm: Step | None = None) -> Step | None:
@@ -19,14 +30,17 @@ def minimise(model: Model, warm: Step | None = None) -> Step | None:
     if g.quadratic:
         return newton_step(model)
     start, multipliers = (model.x, None) if warm is None else (warm.x, warm.multipliers)
-    if g.separable and g.has_l1:
+    if g.separable and (g.has_l1 or g.size >= 80):
+        tries = 0 if model.rough else 4 if warm and warm.rough else min(len(model.factors), 1)
+        if tries and (step := active_set(model, start, None, tries)):
+            return step
         for effort in (1, 5, 25):
             start, is_solved = guesses.descend(model, start, effort)
             if is_solved or model.rough:
-                return Step(start, start - model.x, g.no_multipliers())
-            if step := active_set(model, start, None, 8):
+                return Step(start, start - model.x, g.no_multipliers(), rough=not is_solved)
+            if step := active_set(model, start, None, 8 if g.has_l1 else 20):
                 return step
-    elif step := active_set(model, *guesses.for_constraints(model, start, multipliers), 30):
+    elif step := _coupled(model, start, multipliers):
         return step
     step = interior(model)
     return step and (active_set(model, step.x, _binding(model, step), 3) or step)

@@ -72,8 +72,11 @@ def _sample_start(program: Program, x: Array, curvature: Curvature) -> Array:
     loss = program.loss.take(curvature.rows)
     loss = replace(loss, weights=loss.weights * curvature.inflation)
     point = loss.evaluate(curvature.design, x)
-    size = point.loss + program.g.value(x)
-    step = program.memory["step"] = curvature.minimise(point.gradient, x, program.g, size, None)
+    size, step = point.loss + program.g.value(x), None
+    for _ in range(2):  # descent stops when its gains shrink, and the first ones are huge
+        step = curvature.minimise(point.gradient, x, program.g, size, step, True)
+        if step is None or not step.rough:
+            break
     return x if step is None else step.x
 
 
@@ -96,7 +99,7 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         x = _sample_start(program, x, memory["curvature"])
     point = program.recall(x)
     cheap = design.n * gram_cost(program) + g.size**3 < CHEAP
-    wait = between_proofs(program, cold)
+    wait, slowed = between_proofs(program, cold), False
     mixer, damping, last, poor, unproved_for = Anderson(g), float(cold), np.inf, 0, 0
     while np.isfinite(objective := point.loss + g.value(point.x)):
         old, patience = memory.get("curvature"), 0.0 if cheap or poor or care.effort else 0.25
@@ -104,20 +107,26 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         curvature, memory["point"] = memory["curvature"], point
         fresh = curvature is not old
         mixer = Anderson(g) if fresh else mixer
-        step = curvature.minimise(point.gradient, point.x, g, objective, memory.get("step"), not accuracy)
-        found, length, gain, expected = progress(program, point), 0.0, np.inf, np.inf
-        provisional = False
-        if step is not None:
+        # A sampled Hessian is a few percent off, so its model needs solving no better than that.
+        rough = not accuracy or (curvature.rows is not None and not slowed)
+        found, length, expected = progress(program, point), 0.0, np.inf
+        while step := curvature.minimise(
+            point.gradient, point.x, g, objective, memory.get("step"), rough
+        ):
             memory["step"], gain = step, predicted_gain(program, point, step, curvature)
             # The dual point differs only in the sample's rows, so its gap is larger in proportion.
             expected = gain * (1 + design.n / care.rows) / 2 / objective if gain else 0.0
-            unproved_for += design.entries if gain < objective / 3 else 0
             provisional = bool(((step.x == 0) & (point.x != 0) & g.sparsifying).any())
-            if accuracy and ((expected <= accuracy and not provisional) or unproved_for > wait):
+            unproved_for += design.entries if gain < objective / 3 else 0
+            due = accuracy and ((expected <= accuracy and not provisional) or unproved_for > wait)
+            if due and step.rough:
+                rough = False
+                continue
+            if due:
                 found, unproved_for = certified(program, point, step, curvature), 0
-            found.estimate, found.ahead = gain, step.x
+            found.estimate, found.ahead, found.provisional = gain, step.x, provisional
             found.multipliers = found.multipliers or step.multipliers
-            found.provisional = provisional
+            break
         yield found
         if step is not None:
             mixed = mixer.mix(point.x, step.x, curvature)
@@ -127,9 +136,15 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         )
 
         # After slow progress, or an end with no proof: first a new Hessian, then a better one.
-        unproved = accuracy and expected <= accuracy / 4 and not (provisional or found.within(accuracy))
+        unproved = (
+            accuracy
+            and expected <= accuracy / 4
+            and not (found.provisional or found.within(accuracy))
+        )
+        gain = found.estimate if step else np.inf
         slow = gain > 0.3 * last and (moved < 0.02 or not fresh)
         poor, last = poor + 1 if slow or unproved or length < 0.1 else 0, gain
+        slowed |= poor > 0
         if poor >= 3 or (length == 0 and (fresh or moved == 0)):
             more = care.more(design.n)
             if more is None and (length == 0 or poor >= 8):

@@ -7,7 +7,7 @@ import numpy as np
 
 from solvers import certificate
 from solvers.engine.balance import balanced
-from solvers.engine.curvature import drift
+from solvers.engine.curvature import drift, slope_change
 from solvers.engine.preconditioners import Inverse, preconditioner
 from solvers.engine.progress import Progress, between_proofs, progress
 from solvers.kernels import secants
@@ -83,6 +83,12 @@ def quasi_newton(program: Program, x: Array, accuracy: float, steps: int) -> Ite
                 program.memory["inverse"] = inverse, source
             due = 2 * count + 3
         move = history.direction(piece[0], piece[3], inverse)
+        if not count:  # with no secant yet, the curvature along the move sets its length
+            moved = program.design.times(program.loss.shaped(move))
+            bend = np.sum(
+                program.loss.weights @ (moved * slope_change(point.curvatures, moved.copy()))
+            )
+            move *= np.clip(np.nan_to_num(move @ piece[0] / (bend + g.l2 @ move**2)), 1e-9, 1e3)
         if count % 3 == 0 or count == proved or not accuracy:
             yield replace(found, estimate=abs(move @ piece[0]))
         before, point = point, _backtrack(program, found, move, piece)

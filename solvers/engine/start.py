@@ -19,16 +19,17 @@ def _with_constant(program: Program, x: Array) -> Array:
 
 def _tamed(program: Program, x: Array) -> Array:
     """Constraints can force a point that predicts wildly. A Newton step from 0 meets them too."""
-    origin = program.evaluate(_with_constant(program, 0 * x))
-    value = program.objective(x)
-    if value <= 30 * origin.loss:
+    zero, value = _with_constant(program, 0 * x), program.recall(x).loss + program.g.value(x)
+    if value <= 30 * program.objective(zero):
         return x
+    origin = program.evaluate(zero)
     curvature = Curvature(program, origin.curvatures, Care(program.design.n))
     for size in (origin.loss, None):
         if step := curvature.minimise(origin.gradient, origin.x, program.g, size, None):
             x = step.x if program.objective(step.x) < np.nan_to_num(value, nan=np.inf) else x
             break
     if program.loss.name in ("poisson", "gamma") and not program.g.fixed[-1]:
+        x = x.copy()
         x[-1] += replace(program.loss, offset=program.predictions(x)).best_constant()
     return x
 
@@ -42,7 +43,12 @@ def starting_point(program: Program, start: Array | None) -> Array | None:
     x = feasible_point(g, lambda: program.scales)
     if x is not None:
         x = _with_constant(program, x)
-        if x[: -program.loss.classes].any() and g.size <= DENSE_LIMIT and not program.loss.kinked:
+        if (
+            x[: -program.loss.classes].any()
+            and g.size <= DENSE_LIMIT
+            and program.loss.name != "squared"
+            and not program.loss.kinked
+        ):
             x = _tamed(program, x)
     if start is not None:
         start = restore(g, start, None if np.any(start[:-1]) else 1.0 * ~g.fixed)

@@ -36,6 +36,7 @@ class Model:
     root: Array | None = None  # hessian = root' root, to solve by SVD instead of Cholesky
     ridge: float = RIDGE  # of the diagonal: above the Hessian's own rounding
     accuracy: float = 1e-12  # of `size`, for the interior-point method
+    compact: Any = None  # the Hessian in float32, if it has no more digits than that
     rough: bool = False  # any good descent will do: no dual point will be built from it
     factors: dict[Any, Any] = field(default_factory=dict)  # may be shared while the Hessian lasts
 
@@ -48,3 +49,4 @@ class Step:
     move: Array
     multipliers: Multipliers
     slopes: Array | None = None  # t of each kink
+    rough: bool = False  # only a descent, because the model allowed that

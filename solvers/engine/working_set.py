@@ -14,7 +14,6 @@ from solvers.program import Program
 from solvers.regularizer import Multipliers, Regularizer
 
 Solver = Callable[[Program, Array, float, bool], Iterator[Progress]]
-_FIRST_COLUMNS = 100
 
 
 def price(
@@ -86,6 +85,8 @@ def working_set(
     dual, multipliers = certificate.dual_point(program, point), g.no_multipliers()
     required, inside = by_column(~g.sparsifying & ~g.fixed), np.zeros(width, bool)
     outside, inner, gain, rough, idle = x == 0, None, np.inf, True, 0
+    # A Gram matrix of this many columns costs about what choosing them does.
+    plenty = min(int(np.sqrt(30 * width)), program.design.n * 6 // 5 + 50)
     while idle < 2:
         bids, multipliers = price(g, point.x, dual.gradient, multipliers, outside)
         found = progress(program, point, dual, multipliers)
@@ -100,7 +101,7 @@ def working_set(
         # While much is still changing, solve roughly and let unused columns go.
         count = np.count_nonzero(support)
         rough = rough and cold and wanting > count / 25 and gain > 10 * accuracy * found.objective
-        extra = min(max(count, _FIRST_COLUMNS), wanting + 10 + count // (20 if rough else 4))
+        extra = min(max(count, 100, plenty - count), wanting + 10 + count // (20 if rough else 8))
         if wanting or inner is None:
             kept = support if rough and not (program.loss.kinked or len(g.b)) else support | inside
             columns = _choose(program, kept, bids, extra)

@@ -5,7 +5,17 @@ import math
 import numpy as np
 
 from solvers.kernels.jit import kernel
-from solvers.kernels.rows import Store, fetch, row_add, row_dot, row_entry, row_span, rows_per_block
+from solvers.kernels.machine import prefetch
+from solvers.kernels.rows import (
+    Store,
+    add_four,
+    fetch,
+    row_add,
+    row_dot,
+    row_entry,
+    row_span,
+    rows_per_block,
+)
 from solvers.kernels.scalars import Formula, fill_terms
 from solvers.problem import Array, Indices
 
@@ -54,7 +64,10 @@ def times(store: Store, rows: Indices, out: Array, x: Array) -> None:
 @kernel
 def transposed(store: Store, rows: Indices, factors: Array, size: int) -> Array:
     out, block = np.zeros(size), rows_per_block(store)
-    for i in range(len(rows)):
+    in_fours = len(rows) // 4 * 4 if block < 4 else 0
+    for i in range(0, in_fours, 4):
+        add_four(store, rows, factors, i, out)
+    for i in range(in_fours, len(rows)):
         if factors[i] != 0:
             fetch(store, rows, i + block, 0, 2)
             row_add(store, rows[i], factors[i], out)
@@ -176,7 +189,9 @@ def fill_block(store: Store, rows: Indices, weights: Array, out: Array) -> None:
 def fill_columns(store: Store, rows: Indices, out: Array, columns: Indices) -> None:
     """Chosen columns of dense rows."""
     for i in range(len(rows)):
+        following = rows[min(i + 1, len(rows) - 1)] * store[0].shape[1]
         for j in range(len(columns)):
+            prefetch(store[0], following + np.int64(columns[j]))
             out[i, j] = row_entry(store, rows[i], columns[j])[1]
 
 

@@ -34,6 +34,11 @@ def row_add(store: Store, i: int, factor: float, out: Array) -> None:
     raise NotImplementedError("for compiled code only")
 
 
+def add_four(store: Store, rows: Indices, factors: Array, at: int, out: Array) -> None:
+    """`row_add` for four rows from rows[at]. Dense rows then share one trip through `out`."""
+    raise NotImplementedError("for compiled code only")
+
+
 def rows_per_block(store: Store) -> int:
     """How many rows fit in the first cache."""
     raise NotImplementedError("for compiled code only")
@@ -86,6 +91,24 @@ def _row_add(store: Any, i: Any, factor: Any, out: Any) -> Any:
             out[j] += factor * value
 
     return add
+
+
+# Reordered, this sum could take the centre off last, and lose the digits that it protects.
+@overload(add_four, jit_options=OPTIONS | {"fastmath": {"contract"}}, strict=False)
+def _add_four(store: Any, rows: Any, factors: Any, at: Any, out: Any) -> Any:
+    def dense(store: Store, rows: Indices, factors: Array, at: int, out: Array) -> None:
+        X, centre = store
+        a, b, c, d = X[rows[at]], X[rows[at + 1]], X[rows[at + 2]], X[rows[at + 3]]
+        p, q, r, s = factors[at], factors[at + 1], factors[at + 2], factors[at + 3]
+        for j in range(len(centre)):
+            m = centre[j]
+            out[j] += p * (a[j] - m) + q * (b[j] - m) + r * (c[j] - m) + s * (d[j] - m)
+
+    def one_by_one(store: Store, rows: Indices, factors: Array, at: int, out: Array) -> None:
+        for i in range(at, at + 4):
+            row_add(store, rows[i], factors[i], out)
+
+    return dense if len(store) == 2 else one_by_one
 
 
 @overload(rows_per_block, **_INLINED)
