@@ -67,7 +67,7 @@ def descend(oracle: Oracle, x: Array, step: float | None, memory: int | None) ->
     `step` replaces the line search.
     """
     here: Visit = (x, *oracle(x))
-    scale = here[1] / max(here[2] @ here[2], 1e-300) if step is None else 1.0
+    scale = here[1] / max(float(here[2] @ here[2]), 1e-300) if step is None else 1.0
     inverse: _Recent | _Whole | None = None
     yield here
     while here[2].any():

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from solvers.kernels.elementary import exp_and_less_one
 from solvers.kernels.rows import Store, row_add, row_dot, row_entry, row_span
 from solvers.methods.compiling import bare, inline
 from solvers.methods.proximal import ProxTerms, prox, shrink
@@ -67,6 +68,14 @@ def ridge_steps(
 
 
 @inline
+def _log_ratio(u: float) -> float:
+    """-log(1 - u) / u."""
+    if u < 0.003:
+        return 1 + u * (0.5 + u * (1 / 3 + u * (0.25 + u * 0.2)))
+    return -math.log1p(-u) / u
+
+
+@inline
 def _partial_sums(steps: float, decay: float) -> tuple[float, float]:
     """1 + decay + ... with so many terms, and the sum of the shorter such sums."""
     rate = 1 - decay
@@ -75,16 +84,8 @@ def _partial_sums(steps: float, decay: float) -> tuple[float, float]:
         tail = 1 - (steps - 2) * rate * (1 / 3) * (1 - (steps - 3) * rate * 0.25 * tail)
         shorter = steps * (steps - 1) * 0.5 * tail
         return steps - rate * shorter, shorter
-    whole = -math.expm1(steps * math.log(decay)) / rate
+    whole = -exp_and_less_one(-steps * rate * _log_ratio(rate))[1] / rate
     return whole, (steps - whole) / rate
-
-
-@inline
-def _log_ratio(u: float) -> float:
-    """-log(1 - u) / u."""
-    if u < 0.01:
-        return 1 + u * (0.5 + u * (1 / 3 + u * (0.25 + u * 0.2)))
-    return -math.log1p(-u) / u
 
 
 @inline

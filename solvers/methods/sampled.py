@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from numba.extending import overload
 
-from solvers.kernels.machine import prefetch
+from solvers.kernels import machine
 from solvers.kernels.rows import Store
 from solvers.kernels.scalars import Formula, terms
 from solvers.methods.compiling import bare, inline
@@ -13,6 +13,7 @@ from solvers.problem import Array, Indices
 
 TARGET, SHARE, OFFSET, MEMORY = range(4)  # columns of the table; MEMORY has one for each class
 _AHEAD = 6
+prefetch: Any = machine.prefetch
 
 
 class SampledRows(NamedTuple):

@@ -1,6 +1,7 @@
 """A multilayer perceptron's objective and its gradient, as functions of one flat vector."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +31,8 @@ class Perceptron:
         if design.is_sparse and design.d < 8 * design.row_size:
             X = X.toarray()
         self.X, self.centre = layers.standardized(X, self.mean, self.deviation)
-        self.unit, self.spread = self.loss.constant_loss() or 1.0, 1.0
+        self.unit = self.loss.constant_loss() or 1.0
+        self.spread: Any = 1.0
         self.level = self.loss.best_constant() if self.has_intercept else 0.0
         if self.loss.formula.family == PIECEWISE and not self.loss.formula.signed:
             residuals = self.loss.shifted(self.level - self.loss.y)
