@@ -111,8 +111,8 @@ def best_of(repeats, call):
 def measure(client, case, X, y):
     path = {"penalty": case.penalty, "count": POINTS}
     study, dataset = {"loss": case.loss, "path": path, "folds": FOLDS}, client.upload(X, y)
-    stored, result = best_of(2, lambda: client.study(dataset, **study))
-    from_arrays, _ = best_of(2, lambda: client.study(X, y, **study))
+    stored, result = best_of(3, lambda: client.study(dataset, **study))
+    from_arrays, _ = best_of(3, lambda: client.study(X, y, **study))
     assert all(point.status == "optimal" for point in result.points), result.warnings
     assert not any("fits ended" in warning for warning in result.warnings), result.warnings
     values = np.array([point.value for point in result.points])
@@ -128,7 +128,7 @@ def measure(client, case, X, y):
         for jobs in {1, usable_cores()} if tol else ():
             model = peer(case, values, len(train), solver=solver, tol=tol, cv=folds, n_jobs=jobs)
             label = f"{solver}, tol {tol:g}, n_jobs {jobs}"
-            times[label] = best_of(2, lambda model=model: model.fit(X, y))[0]
+            times[label] = best_of(3, lambda model=model: model.fit(X, y))[0]
     fastest = min(times, key=times.get)
     return stored, from_arrays, times[fastest], fastest
 
