@@ -74,7 +74,8 @@ def time_passes(X, y, name, penalty, repeats):
     def ours():
         points = []
         fit(problem, Model(), options, Monitor(points.append))
-        each.append(np.median(np.diff([point.seconds for point in points])))
+        # The certificate works between many of the passes, so take their lower quartile.
+        each.append(np.quantile(np.diff([point.seconds for point in points]), 0.25))
 
     def theirs(passes):
         return timed(lambda: peer(name, penalty, 1 / n, n, passes).fit(X, y), repeats)[0]
@@ -88,8 +89,10 @@ def time_passes(X, y, name, penalty, repeats):
 
 
 def passes(n, seed, repeats):
-    print(f"Logistic loss on {n:,} rows. Our pass includes scoring its point for the trace, and")
-    print(f"our {PASSES} passes include the constants and the certificate.\n")
+    print(f"Logistic loss on {n:,} rows. Our pass is the lower quartile of {PASSES}, and includes")
+    print(
+        f"scoring its point. Our {PASSES} passes also include the constants and the certificate.\n"
+    )
     print(
         f"| data | method | pass, ms | scikit-learn | ratio | {PASSES} passes, s | scikit-learn |"
     )
