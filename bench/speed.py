@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import multiprocessing
 import time
 import warnings
@@ -73,6 +74,7 @@ def time_ours(work):
 def _tune(peer, work, optimum, rival, send):
     """Tighten the tolerance until the answer is accurate, sending the best time after each run."""
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     rows = np.unique(np.append(np.unique(work.y, return_index=True)[1][:30], np.arange(30)))
     peer(replace(work, X=work.X[rows], y=work.y[rows]), 1e-2)
     send(None)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]  # of float64, or a mask
 Indices = NDArray[np.integer]
 Matrix = Any  # a two-dimensional NumPy array or a SciPy sparse matrix
 

@@ -86,6 +86,11 @@ def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int)
             return None
         fewest, patience = (changes, 0) if 0 < changes < fewest else (fewest, patience + 1)
         if not blocked or patience < 2:  # when it cycles, become feasible before letting go
+            if round_ and np.count_nonzero(up | down) > (few := 8 + np.count_nonzero(free) // 10):
+                # Too many at once can outnumber the rows, and leave the matrix singular.
+                urge = np.where(up | down, (np.abs(pull) - l1) / units, -np.inf)
+                strong = urge >= np.partition(urge, -few)[-few]
+                up, down = up & strong, down & strong
             sign = np.where(up | down, np.where(x == 0, up * 2.0 - 1, np.sign(x)), sign)
             free, active = free | up | down, active & ~leaving
         if crossed.any():

@@ -35,7 +35,7 @@ def _solve(matrix: Array, right: Array) -> Array:
     units = np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf) ** -0.5
     scaled = matrix * units * units[:, None]
     scaled.flat[:: len(right) + 1] += 1e-14
-    if not np.isfinite(scaled).all():
+    if not (np.isfinite(scaled).all() and np.isfinite(units * right).all()):
         return 0 * right
     return units * linalg.lstsq(scaled, units * right, 1e-13, lapack_driver="gelsy")[0]
 

@@ -35,16 +35,17 @@ def descend(model: Model, start: Array, effort: int) -> tuple[Array, bool]:
     return (x, gain <= 2 * exact) if np.isfinite(x).all() else (start, False)
 
 
-def along_rows(model: Model) -> Array:
+def along_rows(model: Model, start: Array, known: Multipliers | None, effort: int) -> Array:
     """A few equalities are kept roughly, by an augmented Lagrangian."""
-    g, (x, gradient) = model.g, _begin(model, model.x)
+    g, (x, gradient) = model.g, _begin(model, start)
     A, b = g.A[g.equal], g.b[g.equal]
+    gradient += known.rows @ g.A if known else 0.0
     stiff = A.T / (10 * (A**2 / (model.hessian.diagonal() + 1e-300)).max(axis=1) + 1e-300)
     hessian = blas.dgemm(1.0, stiff, A, 1.0, model.hessian.T).T
-    for sweeps in range(1, 6):
+    for sweeps in range(1, 8):
         gradient += stiff @ (A @ x - b)
-        gram_sweeps(hessian, gradient, x, g.terms, sweeps, 0.0, 1.0)
-    return x if np.isfinite(x).all() else model.x
+        gram_sweeps(hessian, gradient, x, g.terms, effort * sweeps, 0.0, 1.0)
+    return x if np.isfinite(x).all() else start
 
 
 def is_one_ball(model: Model) -> bool:

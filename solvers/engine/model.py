@@ -17,8 +17,12 @@ def _coupled(model: Model, start: Array, known: Multipliers | None) -> Step | No
         if model.factors and not model.rough and (step := active_set(model, start, known, 1)):
             return step
         start, known = guesses.within_ball(model, start, known or model.g.no_multipliers())
-    elif known is None and guesses.is_capped_sum(model):
-        start = guesses.along_rows(model)
+    elif guesses.is_capped_sum(model):
+        if model.factors and (step := active_set(model, start, known, 3)):
+            return step
+        if step := active_set(model, guesses.along_rows(model, start, known, 1), known, 10):
+            return step
+        start = guesses.along_rows(model, start, known, 10)
     return active_set(model, start, known, 30)
 
 

@@ -1,10 +1,11 @@
 """A feasible point to begin from, at which the loss does not overflow."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from solvers.conflicts import feasible_point
+from solvers.conflicts import Infeasible, feasible_point
 from solvers.engine.curvature import DENSE_LIMIT, Care, Curvature
 from solvers.feasibility import restore
 from solvers.problem import Array
@@ -34,6 +35,21 @@ def _tamed(program: Program, x: Array) -> Array:
     return x
 
 
+def _narrowed(program: Program, x: Array) -> Array:
+    """A feasible point on a few promising columns, from which a working set can grow."""
+    g, count = program.g, 100
+    gradient = program.evaluate(_with_constant(program, 0 * x)).gradient
+    order = np.argsort(np.where(g.sparsifying, gradient / program.scales, -np.inf))
+    while (taken := count + np.count_nonzero(~g.sparsifying)) < g.size / 2:
+        entries, count = np.sort(order[:taken]), 3 * count
+        with suppress(Infeasible):
+            if (part := feasible_point(g.restrict(entries))) is not None:
+                x = np.zeros(g.size)
+                x[entries] = part
+                break
+    return x
+
+
 def starting_point(program: Program, start: Array | None) -> Array | None:
     """The caller's start made feasible, unless the best constant is better.
 
@@ -42,6 +58,8 @@ def starting_point(program: Program, start: Array | None) -> Array | None:
     g = program.g
     x = feasible_point(g, lambda: program.scales)
     if x is not None:
+        if len(g.b) and g.size > max(program.design.n, 250) and 2 * np.count_nonzero(x) > g.size:
+            x = _narrowed(program, x)
         x = _with_constant(program, x)
         if (
             x[: -program.loss.classes].any()
