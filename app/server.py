@@ -85,6 +85,7 @@ def serve(settings: Settings) -> None:
             create_app(service),
             lifespan="off",
             ws="none",
+            proxy_headers=False,
             log_config=None,
             access_log=False,
             server_header=False,

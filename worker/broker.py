@@ -1,4 +1,4 @@
-"""Celery's queues and Redis's wake-ups. A message carries only a job's id."""
+"""Celery's queue and Redis's wake-ups. A task says only that the database has work."""
 
 import logging
 import queue
@@ -9,19 +9,16 @@ from contextlib import suppress
 
 import redis
 from celery import Celery
-from kombu import Queue
 from kombu.exceptions import KombuError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from dualgap.settings import Settings
-from dualgap.store.schema import BACKGROUND, FOREGROUND
-from worker.signals import Signals
+from worker.signals import ENOUGH_WAKE_UPS, Signals
 
 log = logging.getLogger(__name__)
 
-TASK = "dualgap.run_job"
-QUEUES = {FOREGROUND: "dualgap", BACKGROUND: "dualgap-background"}
+TASK, QUEUE = "dualgap.run_jobs", "dualgap"
 _ENDED = "dualgap-ended"
 _FAILURES = (redis.RedisError, KombuError, OSError)
 _TIMEOUTS = {"socket_timeout": 1, "socket_connect_timeout": 1}
@@ -37,15 +34,10 @@ def _url(settings: Settings) -> str:
 def celery_app(settings: Settings, **transport_options: object) -> Celery:
     app = Celery("dualgap", broker=_url(settings), set_as_current=False, fixups=[])
     app.conf.update(
-        task_queues=[Queue(name, routing_key=name) for name in QUEUES.values()],
-        task_default_queue=QUEUES[FOREGROUND],
+        task_default_queue=QUEUE,
         task_ignore_result=True,
         accept_content=["json"],
-        broker_transport_options={
-            "queue_order_strategy": "sorted",
-            "priority_steps": [0],
-            **transport_options,
-        },
+        broker_transport_options={"priority_steps": [0], **transport_options},
     )
     return app
 
@@ -59,12 +51,12 @@ class BrokerSignals(Signals):
         self._outbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         threading.Thread(target=self._deliver, name="broker", daemon=True).start()
 
-    def queued(self, job_id: str, priority: int) -> None:
-        self._outbox.put(
-            lambda: self._celery.send_task(
-                TASK, (job_id,), queue=QUEUES[priority], retry=False, ignore_result=True
-            )
-        )
+    def queued(self) -> None:
+        self._outbox.put(self._wake_a_worker)
+
+    def _wake_a_worker(self) -> None:
+        if self._redis.llen(QUEUE) < ENOUGH_WAKE_UPS:
+            self._celery.send_task(TASK, retry=False, ignore_result=True)
 
     def ended(self, job_id: str) -> None:
         self._outbox.put(lambda: self._redis.publish(_ENDED, job_id))
@@ -80,13 +72,13 @@ class BrokerSignals(Signals):
                         ends.ping()  # a dead connection shows only when written to
             time.sleep(0.5)
 
-    def backlog(self, priority: int) -> int | None:
+    def backlog(self) -> int | None:
         with suppress(*_FAILURES):
-            return self._outbox.qsize() + self._redis.llen(QUEUES[priority])
+            return self._outbox.qsize() + self._redis.llen(QUEUE)
         return None
 
     def reachable(self) -> bool:
-        return self.backlog(FOREGROUND) is not None
+        return self.backlog() is not None
 
     def _deliver(self) -> None:
         while True:

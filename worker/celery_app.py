@@ -1,4 +1,4 @@
-"""`dualgap worker`: a Celery worker whose one task is `run_job`.
+"""`dualgap worker`: a Celery worker whose one task calls `run_job` until no job is left.
 
 SQL owns retries, so messages are acknowledged early and there is no result backend.
 """
@@ -53,11 +53,12 @@ def run_worker(settings: Settings) -> None:
         warm_up()
 
     @app.task(name=TASK, shared=False)
-    def run(job_id: str) -> None:
+    def run_jobs() -> None:
         try:
-            run_job(runner, job_id)
+            while run_job(runner):
+                pass
         except Exception:  # only by dying does a process let go of a job that it has claimed
-            log.exception("worker failed", extra={"job": job_id})
+            log.exception("worker failed")
             os._exit(1)
 
     @hooks.worker_shutting_down.connect(weak=False)

@@ -56,7 +56,7 @@ class Pool:
                         self._processes.append(process)
                 except OSError:
                     log.exception("a worker could not be started")
-            self._signals.nudge()
+            self._signals.queued()  # for jobs whose wake-up never came
             self._warden.stopped.wait(0.25)
 
 

@@ -7,9 +7,8 @@ import time
 from dualgap.store import Store
 from dualgap.store.database import Row
 from dualgap.store.errors import Unavailable
-from dualgap.store.schema import BACKGROUND, FOREGROUND
 from worker import processes
-from worker.signals import Signals
+from worker.signals import ENOUGH_WAKE_UPS, Signals
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +58,7 @@ class Watcher(threading.Thread):
     def released(self, run: Row, why: str) -> None:
         """Tell everyone of a job that was taken from its run: it is queued again, or has ended."""
         log.warning(why, extra={"job": run.id, "attempt": run.attempts})
-        self.signals.queued(run.id, run.priority)
+        self.signals.queued()
         self.signals.ended(run.id)
 
 
@@ -141,20 +140,14 @@ class Sweeper(Watcher):
             for run in lapsed:
                 if attempts.requeue(run, refund=False, only_if_lapsed=True):
                     self.released(run, "job's lease lapsed")
-        for parent in attempts.resume_parents():
-            self.signals.queued(parent, FOREGROUND)
-        for priority in (FOREGROUND, BACKGROUND):
-            self._republish(priority)
+        for _ in attempts.resume_parents():
+            self.signals.queued()
+        if (messages := self.signals.backlog()) is not None:
+            for _ in range(attempts.left_waiting(self.period, ENOUGH_WAKE_UPS) - messages):
+                self.signals.queued()
         if time.monotonic() >= self._tidy_at:
             self._tidy_at = time.monotonic() + 10
             self._tidy()
-
-    def _republish(self, priority: int) -> None:
-        """Messages are taken in order, so if there are too few, the oldest jobs have none."""
-        messages = self.signals.backlog(priority)
-        if messages is not None:
-            for id in self.store.attempts.longest_queued(priority, but=messages, older_than=0.5):
-                self.signals.queued(id, priority)
 
     def _tidy(self) -> None:
         self.store.tallies.catch_up()

@@ -19,7 +19,7 @@ from dualgap.store.attempts import Seat
 from dualgap.store.database import Row
 from dualgap.store.errors import DiskFull, Unavailable
 from dualgap.store.files import file_lock
-from dualgap.store.schema import BACKGROUND, FOREGROUND, new_id
+from dualgap.store.schema import new_id
 from worker.processes import loading, out_of_memory
 from worker.signals import Signals
 from worker.work import Failed, Finished, Outcome, WaitFor, Work, to_json
@@ -80,7 +80,8 @@ def run_job(runner: Runner, job_id: str | None = None) -> bool:
     seconds = round(time.monotonic() - began, 4)
     log.info("job ran", extra={**about, "state": state, "seconds": seconds})
     if run.parent_id or isinstance(outcome, WaitFor):
-        _persist(lambda: _advance_studies(runner))
+        for _ in _persist(runner.store.attempts.resume_parents):
+            runner.signals.queued()
     return True
 
 
@@ -123,8 +124,8 @@ def _record(runner: Runner, run: Row, work: Work, outcome: Outcome) -> str:
             state, written = "queued", attempts.requeue(run, refund=True)
         elif isinstance(outcome, WaitFor):
             children = attempts.wait_for(run, outcome.children)
-            for child in children:
-                runner.signals.queued(child, BACKGROUND)
+            for _ in children:
+                runner.signals.queued()
             state, written = "waiting", bool(children)
         elif isinstance(outcome, Finished):
             state = "cancelled" if outcome.status == "cancelled" else "finished"
@@ -146,15 +147,6 @@ def _record(runner: Runner, run: Row, work: Work, outcome: Outcome) -> str:
         log.exception("job's outcome could not be stored", extra={"job": run.id})
         state, written = "failed", attempts.fail(run, failure.code, failure.message)
     return state if written else "superseded"
-
-
-def _advance_studies(runner: Runner) -> None:
-    for parent in runner.store.attempts.resume_parents():
-        runner.signals.queued(parent, FOREGROUND)
-    # A child that found the pool's seats taken has had its message dropped.
-    first = runner.store.attempts.first_queued()
-    if first and first.priority == BACKGROUND:
-        runner.signals.queued(first.id, BACKGROUND)
 
 
 def _persist(write: Callable[[], T]) -> T:

@@ -4,11 +4,13 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
+ENOUGH_WAKE_UPS = 32  # a worker that is woken goes on until the queue is empty
+
 
 class Signals:
     """Wakes nobody, which suits a job that is run by the process that submitted it."""
 
-    def queued(self, job_id: str, priority: int) -> None:
+    def queued(self) -> None:
         """Wake a worker. Never blocks."""
 
     def ended(self, job_id: str) -> None:
@@ -17,7 +19,7 @@ class Signals:
     def listen(self, on_ended: Callable[[str], object]) -> None:
         """Call back, for ever, with the id of each job that ends."""
 
-    def backlog(self, priority: int) -> int | None:
+    def backlog(self) -> int | None:
         """How many messages wait for a worker, or None if that is unknown."""
         return None
 
@@ -31,8 +33,8 @@ class LocalSignals(Signals):
     def __init__(self) -> None:
         self._server, self._workers = socket.socketpair(type=socket.SOCK_DGRAM)
 
-    def queued(self, job_id: str, priority: int) -> None:
-        _send(self._server, job_id)
+    def queued(self) -> None:
+        _send(self._server, "look")
 
     def ended(self, job_id: str) -> None:
         _send(self._workers, job_id)
@@ -43,10 +45,6 @@ class LocalSignals(Signals):
 
     def wait_for_work(self) -> None:
         self._workers.recv(64)
-
-    def nudge(self) -> None:
-        """Have one idle worker look for jobs whose wake-up never came."""
-        _send(self._server, "look")
 
 
 def _send(end: socket.socket, job_id: str) -> None:

@@ -97,7 +97,7 @@ class Work:
         self._run = run
         self._machine = machine
         self._disposable = disposable
-        self._rivals = run
+        self._cores, self._rivals = usable_cores(), run
         self._began = time.monotonic()
         self._deadline = self._began + self.settings.max_run_seconds
         self._stored_deadline = _on_the_wall(self._deadline)
@@ -108,7 +108,7 @@ class Work:
         """This job's share of the cores, as it is now."""
         running = 1 + self._rivals.beside
         soon = min(running + self._rivals.behind, self.settings.workers)
-        return max(1, usable_cores() // max(running, soon))
+        return max(1, self._cores // max(running, soon))
 
     def dataset(self) -> datasets.Table | None:
         id = self._run.dataset_id

@@ -33,7 +33,7 @@ from dualgap.store.database import Row
 from dualgap.store.errors import NotFound, Unavailable
 from dualgap.store.jobs import References
 from dualgap.store.owned import Idempotency
-from dualgap.store.schema import FINAL, FOREGROUND
+from dualgap.store.schema import FINAL
 
 log = logging.getLogger(__name__)
 
@@ -186,7 +186,7 @@ async def _wait(caller: Caller, kind: str, id: str, seconds: float, new: Row | N
     waiters, until = caller.service.waiters, time.monotonic() + seconds
     with waiters.watching(id) as ended:
         if new:
-            caller.service.signals.queued(id, FOREGROUND)
+            caller.service.signals.queued()
         row = new or await read(caller, id, "result", kind)
         while row.state not in FINAL and not waiters.closing and time.monotonic() < until:
             await waiters.sleep(ended, until - time.monotonic())

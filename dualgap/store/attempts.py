@@ -51,17 +51,18 @@ def _count(*conditions: sa.ColumnElement[bool], most: int) -> sa.ScalarSelect[in
 
 
 # The other jobs that compete for this machine's cores, and those that are about to.
-_NOT_ITSELF = _other.c.id != sa.literal_column("jobs.id")
+_NOT_ITSELF = _other.c.seq != sa.literal_column("jobs.seq")
 _HERE = _other.c.machine == sa.bindparam("my_machine")
 _RIVALS = (
     _count(in_state("running", table=_other), _HERE, _NOT_ITSELF, most=256).label("beside"),
-    _count(in_state("queued", table=_other), _NOT_ITSELF, most=64).label("behind"),
+    _count(in_state("queued", table=_other), _NOT_ITSELF, most=32).label("behind"),
 )
 
 
 def _claim(*conditions: sa.ColumnElement[bool]) -> sa.Executable:
     def stored(column: sa.Column[Any]) -> sa.Label[Any]:
-        query = sa.select(column).where(requests.c.job_id == sa.literal_column("jobs.id"))
+        # Given the bare column, SQLite 3.40 scans every request instead of using the index.
+        query = sa.select(column).where(requests.c.job_id == sa.literal_column("(jobs.id || '')"))
         return query.scalar_subquery().label(column.name)
 
     return (
@@ -107,18 +108,17 @@ _CLAIM_NAMED = _claim(_NAMED, jobs.c.priority == literal(FOREGROUND))
 _CLAIM_OLDEST = _claim(_oldest(FOREGROUND))
 _CLAIM_NAMED_CHILD = _claim(_NAMED, _BACKGROUND_HAS_ROOM)
 _CLAIM_OLDEST_CHILD = _claim(_oldest(BACKGROUND), _BACKGROUND_HAS_ROOM)
-_FIRST_QUEUED = (
-    sa.select(jobs.c.id, jobs.c.priority)
-    .where(in_state("queued"))
-    .order_by(jobs.c.priority, jobs.c.seq)
-    .limit(1)
+_ANY_CHILD = (
+    sa.select(jobs.c.seq)
+    .where(in_state("queued"), jobs.c.priority == literal(BACKGROUND))
+    .limit(literal(1))
 )
 _STANDING = sa.select(_CANCEL_ASKED.label("cancelled"), *_RIVALS).where(_CURRENT)
 _UPDATE = jobs.update().where(_CURRENT).returning(jobs.c.id)
 _END = _UPDATE.values(ended(sa.bindparam("final_state")))
 _RUNNING_IN_POOL = in_state("running") & (jobs.c.pool == sa.bindparam("my_pool"))
 _WATCHED = sa.select(
-    *jobs.c["id", "claim", "attempts", "priority", "pid"],
+    *jobs.c["id", "claim", "attempts", "pid"],
     *jobs.c["cancelled_at", "deadline", "lease_until"],
     Now().label("now"),
 )
@@ -142,23 +142,15 @@ class Attempts:
         }
         if id:
             values["job"] = id
-            if run := self._database.row(_CLAIM_NAMED, **values):
-                return run
-        else:
-            # Look first, so that idle workers never take SQLite's write lock.
-            while (first := self.first_queued()) and first.priority == FOREGROUND:
-                if run := self._database.row(_CLAIM_OLDEST, **values):
-                    return run
-            if first is None:
-                return None
+        if run := self._database.row(_CLAIM_NAMED if id else _CLAIM_OLDEST, **values):
+            return run
+        if not self._database.row(_ANY_CHILD):
+            return None
         # Children of studies leave one seat of the pool free for whatever is submitted next.
         values["background_seats"] = max(1, self._settings.workers - 1)
         with self._database.transaction(BACKGROUND_LOCK) as connection:
             claim = _CLAIM_NAMED_CHILD if id else _CLAIM_OLDEST_CHILD
             return connection.execute(claim, values).one_or_none()
-
-    def first_queued(self) -> Row | None:
-        return self._database.row(_FIRST_QUEUED)
 
     def standing(self, run: Row, machine: str) -> Row | None:
         """Whether it is `cancelled`, and how many jobs run `beside` it and queue `behind` it."""
@@ -242,12 +234,11 @@ class Attempts:
     def lapsed(self) -> list[Row]:
         return self._database.rows(_WATCHED.where(in_state("running"), jobs.c.lease_until < Now()))
 
-    def longest_queued(self, priority: int, *, but: int, older_than: float) -> list[str]:
-        """The ids of the queued jobs, `but` for that many of the newest."""
-        queued = sa.select(jobs.c.id, (Now() - jobs.c.created_at).label("age"))
-        queued = queued.where(in_state("queued"), jobs.c.priority == priority)
-        rows = self._database.rows(queued.order_by(jobs.c.seq.desc()).offset(but))
-        return [row.id for row in reversed(rows) if row.age > older_than]
+    def left_waiting(self, seconds: float, most: int) -> int:
+        """How many jobs, up to `most`, are queued although they were made `seconds` ago."""
+        old = _other.c.created_at < Now() - seconds
+        count = _count(in_state("queued", table=_other), old, most=most)
+        return self._database.rows(sa.select(count))[0][0]
 
     def _write(self, update: sa.Executable, run: Row, **values: Any) -> bool:
-        return self._database.row(update, job=run.id, my_claim=run.claim, **values) is not None
+        return self._database.write(update, job=run.id, my_claim=run.claim, **values) is not None

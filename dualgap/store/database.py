@@ -3,13 +3,14 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from dualgap.settings import Settings
 from dualgap.store.errors import DiskFull, Unavailable
-from dualgap.store.files import file_lock
+from dualgap.store.files import file_lock, sync
 from dualgap.store.schema import REVISION
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -34,8 +35,6 @@ def _url(settings: Settings) -> sa.URL:
         url = sa.make_url(settings.database_url.get_secret_value())
         if url.get_backend_name() in ("postgresql", "postgres"):
             return url.set(drivername="postgresql+psycopg")
-        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-            return url
     raise ValueError("Set DUALGAP_DATABASE_URL as postgresql://USER:PASSWORD@HOST/DATABASE.")
 
 
@@ -64,7 +63,7 @@ class Database:
     def _configure(self, connection: Any, record: object) -> None:
         if self.is_sqlite:
             connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA synchronous = NORMAL")  # and see `_make_durable`
             connection.execute("PRAGMA journal_size_limit = 67108864")
         else:
             connection.execute("SET idle_in_transaction_session_timeout = '10s'")
@@ -96,6 +95,7 @@ class Database:
             except BaseException:
                 connection.rollback()
                 raise
+            self._make_durable()
 
     def rows(self, statement: sa.Executable, **values: Any) -> list[Row]:
         with self.connect() as connection:
@@ -103,6 +103,18 @@ class Database:
 
     def row(self, statement: sa.Executable, **values: Any) -> Row | None:
         return next(iter(self.rows(statement, **values)), None)
+
+    def write(self, statement: sa.Executable, **values: Any) -> Row | None:
+        """Like `row`, but what it wrote outlasts a power cut."""
+        with self.connect() as connection:
+            row = connection.execute(statement, values).one_or_none()
+            self._make_durable()
+            return row
+
+    def _make_durable(self) -> None:
+        """`synchronous = FULL` would do this with the write lock held, and all would wait."""
+        if self.is_sqlite:
+            sync(Path(f"{self.engine.url.database}-wal"))
 
     def ping(self) -> None:
         self.row(sa.select(1))

@@ -59,7 +59,7 @@ class Datasets:
         )
         # After any other failure the row may have been committed, so its files must stay.
         try:
-            self._database.row(insert.returning(datasets.c.id))
+            self._database.write(insert.returning(datasets.c.id))
         except (sa.exc.IntegrityError, DiskFull):
             self._remove_files(id)
             if first := self.first_use(idempotency):
@@ -80,7 +80,7 @@ class Datasets:
     def delete(self, owner: str, id: str) -> None:
         delete = datasets.delete().where(_MINE).returning(datasets.c.id)
         try:
-            row = self._database.row(delete, who=owner, dataset=owned.checked_id("dataset", id))
+            row = self._database.write(delete, who=owner, dataset=owned.checked_id("dataset", id))
         except sa.exc.IntegrityError:
             raise Conflict(
                 "An unfinished job needs this dataset. Wait for it, or cancel it."

@@ -24,7 +24,7 @@ def file_lock(path: Path) -> Iterator[None]:
         yield
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     with _opened(path) as descriptor:
         os.fsync(descriptor)
 
@@ -32,7 +32,7 @@ def _sync(path: Path) -> None:
 def move_durably(folder: Path, destination: Path) -> None:
     """After a power cut, `destination` is whole or absent."""
     for path in (*folder.rglob("*"), folder):
-        _sync(path)
+        sync(path)
     destination.parent.mkdir(exist_ok=True)
     folder.rename(destination)
-    _sync(destination.parent)
+    sync(destination.parent)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -44,6 +45,7 @@ _GET = {
     for part in ("result", "summary", "trace", "fit")
 }
 _GIVEN = ("id", "kind", "owner", "dataset_id", "idempotency_key", "request_digest")
+_QUEUED = sa.select(sa.func.count()).where(in_state("queued")).scalar_subquery()
 _ADD_IF_ROOM = (
     jobs.insert()
     .from_select(
@@ -53,14 +55,21 @@ _ADD_IF_ROOM = (
             sa.literal("queued"),
             sa.literal(FOREGROUND),
             Now(),
-        ).where(
-            sa.select(sa.func.count()).where(in_state("queued")).scalar_subquery()
-            < sa.bindparam("room")
-        ),
+        ).where(sa.bindparam("room") > _QUEUED),
     )
     .returning(*_LIFECYCLE, jobs.c.result)
 )
 _ADD_REQUEST = requests.insert()
+# PostgreSQL does both in one statement, which saves three round trips.
+_added = _ADD_IF_ROOM.cte("added")
+_ADD_BOTH = sa.select(_added).add_cte(
+    _ADD_REQUEST.from_select(
+        ["job_id", "body", "start"],
+        sa.select(
+            _added.c.id, *(sa.bindparam(name, type_=sa.LargeBinary) for name in ("text", "fitted"))
+        ),
+    ).cte("request")
+)
 
 
 class Jobs:
@@ -86,23 +95,25 @@ class Jobs:
         given |= owned.idempotency_values(idempotency)
         values = {f"new_{name}": value for name, value in given.items()}
         try:
-            with self._database.transaction() as connection:
-                row = connection.execute(_ADD_IF_ROOM, {**values, "room": room}).one_or_none()
-                if row is None:
-                    raise QueueFull(
-                        f"{room:,} jobs are waiting already (DUALGAP_MAX_QUEUED_JOBS). "
-                        "Try again shortly."
-                    )
-                connection.execute(
-                    _ADD_REQUEST, {"job_id": id, "body": body, "start": references.start}
-                )
+            if row := self._insert({**values, "room": room}, body, references.start):
                 return row
+            raise QueueFull(
+                f"{room:,} jobs are waiting already (DUALGAP_MAX_QUEUED_JOBS). Try again shortly."
+            )
         except (sa.exc.IntegrityError, QueueFull) as error:
             if first := self.first_use(idempotency):
                 return self.get(owner, first, kind)
             if isinstance(error, QueueFull):
                 raise
             raise Conflict("The dataset was deleted as the job was being submitted.") from None
+
+    def _insert(self, values: dict[str, Any], body: bytes, start: bytes | None) -> Row | None:
+        if not self._database.is_sqlite:
+            return self._database.write(_ADD_BOTH, **values, text=body, fitted=start)
+        with self._database.transaction() as connection:
+            if row := connection.execute(_ADD_IF_ROOM, values).one_or_none():
+                connection.execute(_ADD_REQUEST, {"job_id": row.id, "body": body, "start": start})
+            return row
 
     def get(self, owner: str, id: str, kind: str = "job", part: str = "result") -> Row:
         """Its lifecycle, and one `part`: result, summary, trace or fit."""

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from dualgap.settings import Settings
 from dualgap.store import Store
-from dualgap.store.schema import FOREGROUND, jobs
+from dualgap.store.schema import jobs
 from tests import harness
 from tests.harness import expect, until
 from tests.service.problems import (
@@ -185,9 +185,9 @@ def test_a_killed_api_disturbs_no_job_and_the_other_answers(fragile):
 def test_duplicate_messages_are_harmless(fragile):
     id, broker = fragile.submit(slow(0.5)), BrokerSignals(Settings(**fragile.settings))
     for _ in range(5):
-        broker.queued(id, FOREGROUND)
+        broker.queued()
     job = assert_ran_to_its_limit(fragile, id, attempts=1)
-    broker.queued(id, FOREGROUND)
+    broker.queued()
     assert_solved(fragile.solve(SMALL))
     assert fragile.job(id) == job
 

@@ -135,6 +135,27 @@ def test_jobs_divide_their_own_machines_cores(store, monkeypatch):
     assert share("c") == 12 // store.settings.workers
 
 
+def test_a_jobs_bookkeeping_does_not_grow_with_the_jobs_before_it(tmp_path):
+    store, steps = Store.open(Settings(data_dir=tmp_path)), []
+    with store.database.connect() as connection:  # the pool's only one
+        connection.connection.set_progress_handler(lambda: steps.append(None), 1)
+
+    def steps_of_one_job():
+        store.tallies.catch_up()
+        steps.clear()
+        id = add(store)
+        run = store.attempts.claim(SEAT)
+        store.attempts.standing(run, SEAT.machine)
+        Sweeper(store, Signals()).look()
+        store.attempts.end(run, "finished")
+        store.jobs.get("me", id)
+        store.jobs.page("me", "job", None, 1, None)
+        return len(steps)
+
+    counts = [steps_of_one_job() for _ in range(100)]
+    assert 0 < counts[-1] <= counts[5] + 20
+
+
 def test_a_renewed_lease_is_not_taken(store):
     add(store)
     run = store.attempts.claim(SEAT)
