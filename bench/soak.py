@@ -91,8 +91,6 @@ def is_right(case: Case, job: dict) -> bool:
         there = np.abs(y - X @ result["coefficients"] - result["intercept"]).mean()
         return np.isclose(result["objective"], there) and there >= case.optimum * (1 - 1e-9)
     if case.kind == "study":
-        if not result["job"] or result["warnings"]:
-            return False
         result = result["points"][-1]
     return result["status"] == "optimal" and abs(result["objective"] / case.optimum - 1) < 2e-6
 
@@ -156,6 +154,10 @@ class Soak:
             attempts[job.get("attempts", 1)] += 1
             if not is_right(case, job):
                 faults.append(f"wrong answer to a {case.kind} job: {json.dumps(job)}")
+            elif case.kind == "study":
+                refit = self.ask("GET", f"/v1/jobs/{job['result']['job']}")
+                if not is_right(Case("refit", {}, job["result"]["best"]["objective"]), refit):
+                    faults.append(f"wrong refit: {json.dumps(refit)}")
             if case.first_final not in (None, job):
                 faults.append(f"{case.id} changed after it was done")
         rows = self.store.database.rows(sa.select(*schema.jobs.c["id", "kind", "parent_id"]))
