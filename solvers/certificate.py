@@ -92,7 +92,8 @@ def lower_bound(
         gap -= balls.sum(axis=0) @ x
         gap += 2 * EPS * np.abs(rows) @ (g.absolute_A @ np.abs(x) + np.abs(g.b))
     # The dual function is concave and at least 0 at 0, so shrinking costs only this factor.
-    bound = (point.loss + g.value(x) - gap) / shrink
+    # A point far from the optimum has a large gap, whose own rounding then counts.
+    bound = (point.loss + g.value(x) - gap - 1e-12 * abs(gap)) / shrink
     return float(bound) if bound > 0 and np.isfinite(bound) else 0.0
 
 

@@ -45,17 +45,17 @@ def _conic_search(g: Regularizer) -> Array:
     sizes = np.abs(right[right != 0])
     unit = np.median(sizes) if len(sizes) else 1.0  # the solver's tolerances are absolute
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads = False, 1
-    settings.tol_feas = settings.tol_infeas_rel = 1e-10
-    current().check()
-    answer = clarabel.DefaultSolver(
-        sparse.csc_matrix((size + extra, size + extra)),
-        np.zeros(size + extra),
-        sparse.vstack([rows for rows, _ in blocks], format="csc"),
-        right / unit,
-        cones,
-        settings,
-    ).solve()
+    settings.verbose, settings.max_threads, settings.tol_feas = False, 1, 1e-10
+    matrix = sparse.vstack([rows for rows, _ in blocks], format="csc")
+    no_cost = sparse.csc_matrix((size + extra, size + extra)), np.zeros(size + extra)
+    for tolerance in (1e-10, 1e-8):
+        settings.tol_infeas_rel = tolerance
+        solver = clarabel.DefaultSolver(*no_cost, matrix, right / unit, cones, settings)
+        solver.set_termination_callback(lambda _: current().is_stopping())
+        answer = solver.solve()
+        current().check()
+        if answer.status != clarabel.SolverStatus.AlmostPrimalInfeasible:
+            break
     if answer.status == clarabel.SolverStatus.PrimalInfeasible:
         raise Infeasible
     return unit * np.array(answer.x[:size])

@@ -62,6 +62,11 @@ class Design:
             self.row_size = self.d + 1
         self.entries = self.n * self.row_size
 
+    @property
+    def is_thin(self) -> bool:
+        """Whether rows are so sparse that scattered sums beat dense products."""
+        return self.row_size * 6 < self.d + 1
+
     def take(self, rows: Indices) -> "Design":
         """A view of some rows."""
         view = object.__new__(Design)
@@ -186,7 +191,15 @@ class Design:
     def gram(self, weights: Array, dtype: Any = np.float64, shares: Array | None = None) -> Array:
         """X' diag(weights) X; with `shares`, each row is first its Kronecker product with them."""
         size = (self.d + 1) * (1 if shares is None else shares.shape[1])
-        if shares is None and self.row_size * 6 < size:
+        if self.is_thin and shares is not None:
+            count, columns = shares.shape[1], np.ascontiguousarray(shares.T)
+            blocks = np.empty((self.d + 1, count, self.d + 1, count))
+            for a, b in zip(*np.triu_indices(count), strict=True):
+                blocks[:, a, :, b] = blocks[:, b, :, a] = self.gram(
+                    weights * columns[a] * columns[b]
+                )
+            return blocks.reshape(size, size)
+        if self.is_thin:
             upper = self._pass(passes.sparse_gram, (weights,), size)
             passes.mirror(upper)
             return upper

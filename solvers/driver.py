@@ -110,7 +110,8 @@ class Driver:
         if iterate.runaway is not None:
             self.runaway = iterate.runaway
         # Between points that rounding cannot tell apart, the later is the more refined.
-        slack = 1e-3 * self.tolerance * abs(value) if self.best and self.best.provisional else 0
+        is_provisional = self.best is not None and self.best.provisional
+        slack = 1e-3 * self.tolerance * max(value, self._rough_floor) if is_provisional else 0.0
         slack += min(1e-13 * abs(value), self.tolerance * abs(value) / 10)
         better = value <= self.objective + slack or iterate.runaway is not None
         if math.isfinite(value) and better and is_feasible(self.program.g, iterate.x):
@@ -168,6 +169,8 @@ class Driver:
 
         `watch` sees each objective before it is traced, and may raise Stop or raise the bound.
         """
+        # Before the first iterate there is nothing to keep, so a stop waits a little for it.
+        self.clock.run.check = lambda: self.clock.check() if self.clock.seconds > 0.5 else None
         try:
             for iterate in iterates:
                 value = self.record(iterate)

@@ -30,6 +30,14 @@ class Run:
     entries: float = 0.0  # entries of X read so far
     calls: Counter[str] = field(default_factory=Counter)
 
+    def is_stopping(self) -> bool:
+        """`check`, for a callback that must not raise."""
+        try:
+            self.check()
+        except Exception:
+            return True
+        return False
+
 
 _current: ContextVar[Run] = ContextVar("run")
 _IDLE = Run()

@@ -44,6 +44,8 @@ def exercise_kernels() -> None:
     classes.loss.young_gap(several.z, several.slopes)
     vectors.softmax_bend(several.curvatures, several.z)
     vectors.sample_rows(np.ones(4), 2, 0.5)
+    at, terms = np.arange(1), (g.l1, g.l2, g.group_weights)
+    descent.group_sweeps(np.eye(21), np.ones(21), point.x.copy(), terms, at, at, np.ones(21), 1)
     elimination.eliminate(np.eye(2), np.ones(2))
     for dtype in (np.float32, np.float64):
         descent.gram_sweeps(np.eye(21, dtype=dtype), np.ones(21), point.x, g.terms, 1, 0.0, 1.0)

@@ -15,7 +15,7 @@ from solvers.engine.preconditioners import has_blocks
 from solvers.engine.quasi_newton import LOOSE_LIMIT, quasi_newton
 from solvers.engine.progress import Progress, progress
 from solvers.engine.sparse_lp import is_sparse_lp, sparse_lp
-from solvers.engine.start import starting_point
+from solvers.engine.start import better_of, starting_point
 from solvers.engine.working_set import working_set
 from solvers.feasibility import restore
 from solvers.problem import Array
@@ -31,11 +31,13 @@ def _rough_start(program: Program, x: Array) -> Array:
     if 4 * rows > n or program.design.entries < 3e5 or program.loss.name == "squared":
         return x
     part = program.take(spread(rows, n))
+    found, is_settled = None, False
     for count, found in enumerate(_all_columns(part, x, 0.0, True)):
-        if found.estimate <= size / rows / 4 * found.objective or count == 12:
+        is_settled = found.estimate <= size / rows / 4 * found.objective
+        if is_settled or count == 12:
             break
-    other = program.take(spread(rows // 4 + 1, n - 1) + 1)  # it may have fitted noise
-    return found.ahead if other.objective(found.ahead) < other.objective(x) else x
+    # A few rows can be fitted perfectly, by coefficients that are wild on the others.
+    return better_of(program, found.ahead if is_settled else found.x, x) if found else x
 
 
 def _dense(program: Program, x: Array, accuracy: float, cold: bool) -> Iterator[Progress]:
@@ -108,9 +110,6 @@ def _shedding(program: Program, x: Array, accuracy: float) -> Iterator[Progress]
 
 
 def _solver(program: Program, x: Array, accuracy: float, cold: bool) -> Iterator[Progress]:
-    if is_sparse_lp(program):
-        yield progress(program, program.evaluate(x))
-        yield from sparse_lp(program)
     if not _is_wide(program, x):
         yield from _all_columns(program, x, accuracy, cold)
     elif cold and program.design.is_sparse and _secant_steps(program):
@@ -150,6 +149,9 @@ def _watch_for_runaway(
 
 
 def iterates(program: Program, start: Array | None, accuracy: float) -> Iterator[Progress]:
+    if is_sparse_lp(program):
+        yield progress(program, program.evaluate(program.g.clip(np.zeros(program.g.size))))
+        yield from sparse_lp(program)
     x = starting_point(program, start)
     if x is not None:
         solver = _watch_for_runaway if separation.can_run_away(program) else _solver

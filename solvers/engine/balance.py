@@ -48,6 +48,7 @@ def balanced(
     multipliers = multipliers or g.no_multipliers()
     rows = np.where(g.equal, multipliers.rows, np.maximum(multipliers.rows, 0))
     tight = g.loose & (point.x > g.lower) & (point.x < g.upper)
+    missed = np.inf
     for left in reversed(range(7)):
         if left < 6 or dual.slopes is not point.slopes or not tight.any():
             found = progress(program, point, dual, replace(multipliers, rows=rows))
@@ -70,6 +71,9 @@ def balanced(
             matrix += (A.T * freedom) @ A
         move = np.zeros(len(entries))
         move[at] = _solve(matrix, pull[entries[at]])
+        before, missed = missed, move[at] @ pull[entries[at]]
+        if left < 4 and missed > before / 4:  # values that have no room are being pushed back
+            break
         slopes, mended = dual.slopes + curvature.slope_change(move), rows + freedom * (A @ move[at])
         rows = np.where(g.equal | (mended > 1e-7 * rows), mended, 0.0)
         if isinstance(program.loss, LargestResidual):  # all must shrink together to fit its ball

@@ -38,7 +38,8 @@ class Care:
 def gram_cost(program: Program) -> float:
     """Multiplications per row for a Hessian, counting a scattered one as ten."""
     design, size = program.design, program.g.size
-    return size**2 if program.loss.classes > 1 else min(size**2, 10 * design.row_size**2)
+    classes = program.loss.classes
+    return 10 * (design.row_size * classes) ** 2 / min(classes, 2) if design.is_thin else size**2
 
 
 def first_care(program: Program) -> Care:

@@ -12,6 +12,7 @@ from solvers.engine.balance import balanced
 from solvers.engine.model import Model, Step, minimise
 from solvers.engine.newton import newton
 from solvers.engine.progress import Progress, progress
+from solvers.engine.start import better_of
 from solvers.engine.subproblem import Kinks
 from solvers.losses import LargestResidual, Point
 from solvers.problem import Array, Indices
@@ -51,8 +52,10 @@ def _smoothed_start(program: Program, x: Array, band: int) -> Array:
         )
         for count, found in enumerate(newton(Program(part.design, rounded, part.g), x, 0.0, False)):
             x = found.x
-            if found.estimate <= 0.3 * width * (high - low) * program.g.size / rows or count == 12:
+            if found.estimate <= 0.3 * width * (high - low) * program.g.size / rows:
                 x = found.ahead
+                break
+            if count == 12:
                 break
     return x
 
@@ -97,7 +100,7 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
     g, loss, n = program.g, program.loss, program.design.n
     largest, band = isinstance(loss, LargestResidual), _band(program)
     if band < n and loss.kinked and not largest and (cold or 8 * band < n):
-        x = _smoothed_start(program, x, band)
+        x = better_of(program, _smoothed_start(program, x, band), x)
     point = program.recall(x)
     best = progress(program, point)
     yield best

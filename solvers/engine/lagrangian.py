@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from solvers import certificate
-from solvers.engine.curvature import slope_change
+from solvers.engine.balance import balanced
+from solvers.engine.curvature import DENSE_LIMIT, slope_change
 from solvers.engine.envelopes import Envelope, Envelopes, onto_l1_ball
 from solvers.engine.implicit import conjugate_gradients, hessian_diagonal, hessian_product
 from solvers.engine.progress import Progress, progress
@@ -43,7 +44,7 @@ class _Inner:
     """The smooth function at one point."""
 
     def __init__(self, loss: _Smoothed, envelopes: Envelopes, x: Array, z: Array):
-        self.program, self.x, self.z = loss.program, x, z
+        self.program, self.softness, self.x, self.z = loss.program, loss.softness, x, z
         self.slopes, self.curvatures = loss.at(z)
         self.envelope: Envelope = envelopes.at(x)
         self.own = self.envelope.gradient + self.program.g.l2 * x
@@ -56,7 +57,8 @@ class _Inner:
         diagonal = hessian_diagonal(program, self.curvatures)
         # A little damping where the loss is flat stands in for the rows about to reach a kink.
         typical = program.loss.weights @ self.curvatures.reshape(len(self.z), -1)[:, 0]
-        damping = program.g.l2 + (program.g.l2 == 0) * 1e-9 * (typical + 1e-30) * program.scales**2
+        typical += 1e3 / self.softness if self.softness else 1e-30
+        damping = program.g.l2 + (program.g.l2 == 0) * 1e-9 * typical * program.scales**2
         return conjugate_gradients(
             lambda v: product(v) + damping * v + self.envelope.times(v),
             free / (diagonal + damping + self.envelope.diagonal),
@@ -93,7 +95,9 @@ def _certified(program: Program, here: _Inner, gradient: Array) -> Progress | No
         return None
     point = program.evaluate(x)
     free = ~g.held & (x > g.lower) & (x < g.upper)
-    for _ in range(2 * free.any()):  # entries with no penalty put equalities on the dual
+    for _ in range(
+        2 * (np.count_nonzero(free) > DENSE_LIMIT)
+    ):  # entries with no penalty put equalities on the dual
         move = here.newton(gradient * free, free, 1e-22, 500)
         slopes = slopes + slope_change(
             here.curvatures, program.design.times(program.loss.shaped(move))
@@ -101,7 +105,7 @@ def _certified(program: Program, here: _Inner, gradient: Array) -> Progress | No
         rows = multipliers.rows + here.envelope.row_stiffness * (g.A @ move)
         multipliers = replace(multipliers, rows=rows)
         gradient = program.loss.gradient(program.design, slopes) + g.A.T @ rows
-    return progress(program, point, certificate.dual_point(program, point, slopes), multipliers)
+    return balanced(program, point, certificate.dual_point(program, point, slopes), multipliers)
 
 
 def lagrangian(program: Program, x: Array, accuracy: float) -> Iterator[Progress]:

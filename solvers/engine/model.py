@@ -4,6 +4,7 @@ import numpy as np
 
 from solvers.engine import guesses
 from solvers.engine.active_set import active_set, newton_step
+from solvers.engine.groups import group_lasso, is_group_lasso
 from solvers.engine.interior import interior
 from solvers.engine.subproblem import Model, Step
 from solvers.problem import Array
@@ -29,8 +30,11 @@ def _coupled(model: Model, start: Array, known: Multipliers | None) -> Step | No
 def minimise(model: Model, warm: Step | None = None) -> Step | None:
     """`warm` is the answer to a similar model. None means that no feasible point was found."""
     g = model.g
-    if model.kinks is not None or not g.polyhedral:
+    if model.kinks is not None:
         return interior(model)
+    if not g.polyhedral:
+        step = group_lasso(model, warm.x if warm else model.x) if is_group_lasso(model) else None
+        return step or interior(model)
     if g.quadratic:
         return newton_step(model)
     start, multipliers = (model.x, None) if warm is None else (warm.x, warm.multipliers)

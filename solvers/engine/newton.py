@@ -25,7 +25,9 @@ def predicted_gain(program: Program, point: Point, step: Step, curvature: Curvat
     return max(gain, (curved + g.l2 @ move**2) / 2)
 
 
-def certified(program: Program, point: Point, step: Step, curvature: Curvature) -> Progress:
+def certified(
+    program: Program, point: Point, step: Step, curvature: Curvature, insist: bool
+) -> Progress:
     """The bound from the slopes that the step predicts.
 
     They are feasible as far as the Hessian is exact. What is left over is measured on the rows
@@ -34,7 +36,7 @@ def certified(program: Program, point: Point, step: Step, curvature: Curvature) 
     rows, g = curvature.rows, program.g
     slopes = point.slopes if rows is None else point.slopes[rows]
     change, best, origin = step.move, None, step.move
-    for left in reversed(range(4)):
+    for left in reversed(range(4 if insist else 2)):
         slopes = slopes + curvature.slope_change(change)
         dual = certificate.dual_point(program, point, slopes, rows)
         found = progress(program, point, dual, step.multipliers)
@@ -50,7 +52,7 @@ def certified(program: Program, point: Point, step: Step, curvature: Curvature) 
             break
         step, change, origin = again, again.move, origin + again.move
     assert best is not None
-    if best.lower == 0 and not curvature.care.single:
+    if insist and best.lower == 0 and not curvature.care.single:
         return balanced(program, point, dual, step.multipliers)
     return best
 
@@ -99,6 +101,7 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         x = _sample_start(program, x, memory["curvature"])
     point = program.recall(x)
     cheap = design.n * gram_cost(program) + g.size**3 < CHEAP
+    refining, shift = cheap and accuracy > 0 and program.loss.name == "squared", np.inf
     wait, slowed = between_proofs(program, cold), False
     mixer, damping, last, poor, unproved_for = Anderson(g), float(cold), np.inf, 0, 0
     while np.isfinite(objective := point.loss + g.value(point.x)):
@@ -117,13 +120,25 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
             # The dual point differs only in the sample's rows, so its gap is larger in proportion.
             expected = gain * (1 + design.n / care.rows) / 2 / objective if gain else 0.0
             provisional = bool(((step.x == 0) & (point.x != 0) & g.sparsifying).any())
+            if refining:  # on a small least squares problem, every digit is nearly free
+                shift, before = np.max(np.abs(step.move) / (np.abs(step.x) + 1e-300)), shift
+                needs_qr = shift > max(before / 100, 1e-9) and gain <= 1e3 * accuracy * objective
+                if needs_qr and not care.root and not g.coupled:
+                    care, shift = Care(design.n, root=True), 1e9
+                elif gain <= accuracy * objective:
+                    refining = 1e-11 < shift < before / 2
+                refining &= shift > 1e-11
+                provisional |= refining
             unproved_for += design.entries if gain < objective / 3 else 0
             due = accuracy and ((expected <= accuracy and not provisional) or unproved_for > wait)
             if due and step.rough:
                 rough = False
                 continue
             if due:
-                found, unproved_for = certified(program, point, step, curvature), 0
+                found, unproved_for = (
+                    certified(program, point, step, curvature, expected <= accuracy),
+                    0,
+                )
             found.estimate, found.ahead, found.provisional = gain, step.x, provisional
             found.multipliers = found.multipliers or step.multipliers
             break

@@ -48,5 +48,5 @@ def between_proofs(program: Program, cold: bool) -> float:
     """Entries of X to read between bounds that only serve the trace, or a run cut short."""
     entries = program.design.entries
     is_brief = entries < 2000  # over before anyone could watch, and a bound would double its time
-    is_small = entries + 20 * program.g.size < 1e6
+    is_small = entries * program.loss.classes**0.3 + 20 * program.g.size < 1e6
     return 0.0 if cold and is_small and not is_brief else min(8 * entries, 3e8)

@@ -7,7 +7,7 @@ import numpy as np
 
 from solvers import certificate
 from solvers.engine.balance import balanced
-from solvers.engine.curvature import drift, slope_change
+from solvers.engine.curvature import DENSE_LIMIT, drift, slope_change
 from solvers.engine.preconditioners import Inverse, preconditioner
 from solvers.engine.progress import Progress, between_proofs, progress
 from solvers.kernels import secants
@@ -91,6 +91,8 @@ def quasi_newton(program: Program, x: Array, accuracy: float, steps: int) -> Ite
             move *= np.clip(np.nan_to_num(move @ piece[0] / (bend + g.l2 @ move**2)), 1e-9, 1e3)
         if count % 3 == 0 or count == proved or not accuracy:
             yield replace(found, estimate=abs(move @ piece[0]))
+        if g.size <= DENSE_LIMIT and abs(move @ piece[0]) < 1e-3 * accuracy * found.objective:
+            return  # only the proof is missing, and Newton's dual point is far tighter
         before, point = point, _backtrack(program, found, move, piece)
         if point is None or np.array_equal(point.x, before.x):
             yield _certified(program, before)

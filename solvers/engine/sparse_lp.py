@@ -48,7 +48,7 @@ def sparse_lp(program: Program) -> Iterator[Progress]:
         rows[equal],
         right[equal],
         np.column_stack([np.append(lower, 0 * cost), np.append(upper, cost + np.inf)]),
-        method="highs-ipm",
+        method="highs-ds",
         options={
             "primal_feasibility_tolerance": 1e-10,
             "dual_feasibility_tolerance": 1e-10,

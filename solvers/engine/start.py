@@ -18,6 +18,13 @@ def _with_constant(program: Program, x: Array) -> Array:
     return x
 
 
+def better_of(program: Program, guess: Array, x: Array) -> Array:
+    """The guess unless x is better. It costs little if the guess wins and x is all but 0."""
+    return (
+        guess if program.recall(guess).loss + program.g.value(guess) <= program.objective(x) else x
+    )
+
+
 def _tamed(program: Program, x: Array) -> Array:
     """Constraints can force a point that predicts wildly. A Newton step from 0 meets them too."""
     zero, value = _with_constant(program, 0 * x), program.recall(x).loss + program.g.value(x)
@@ -70,7 +77,6 @@ def starting_point(program: Program, start: Array | None) -> Array | None:
             x = _tamed(program, x)
     if start is not None:
         start = restore(g, start, None if np.any(start[:-1]) else 1.0 * ~g.fixed)
-    if start is None:
-        return x
-    better = x is None or program.recall(start).loss + g.value(start) <= program.objective(x)
-    return start if better else x
+    if start is None or x is None:
+        return x if start is None else start
+    return better_of(program, start, x)

@@ -57,6 +57,40 @@ def gram_sweeps(
 
 
 @kernel
+def group_sweeps(
+    hessian: Array,
+    gradient: Array,
+    x: Array,
+    terms: tuple[Array, Array, Array],
+    order: Indices,
+    ends: Indices,
+    metric: Array,
+    sweeps: int,
+) -> float:
+    """Proximal steps on one run of `order` at a time, in place; gives the last sweep's gain."""
+    (l1, l2, weights), best, gain = terms, np.empty(len(x)), 0.0
+    for _ in range(sweeps):
+        gain, start = 0.0, 0
+        for stop in ends:
+            load = 0.0
+            for j in order[start:stop]:
+                pull = (metric[j] - l2[j]) * x[j] - gradient[j]
+                best[j] = pull - min(max(pull, -l1[j]), l1[j])
+                load += (best[j] / weights[j]) ** 2 if weights[j] > 0 else np.inf
+            kept = 1 - 1 / np.sqrt(load) if load > 1 else 0.0
+            for j in order[start:stop]:
+                move = kept * best[j] / metric[j] - x[j]
+                if move != 0:
+                    x[j] += move
+                    gain += 0.5 * metric[j] * move * move
+                    line = hessian[j]
+                    for k in range(len(x)):
+                        gradient[k] += move * line[k]
+            start = stop
+    return gain
+
+
+@kernel
 def column_sweep(
     columns: Store,
     order: Indices,

@@ -1,0 +1,126 @@
+"""Shapes large enough to reach each of auto's mechanisms, against independent answers."""
+
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from bench import workloads
+from bench.reference import Statement
+from bench.sweep import judge
+from tests import harness
+from tests.core.solving import optimal
+
+
+def tall(loss, rows=6000, columns=12):
+    rng = np.random.default_rng(0)
+    X, scales = workloads.correlated(rng, rows, columns, decades=3)
+    z = workloads.signal(rng, X, scales)
+    return X, workloads.labels(rng, 2 * z) if loss in ("hinge", "logistic") else z + rng.normal(
+        size=rows
+    )
+
+
+def wide(loss, columns=600, rows=60):
+    X, y = tall(loss, rows, columns)
+    return X / X.std(axis=0), y
+
+
+def text(loss, rows=300, columns=5000):
+    rng = np.random.default_rng(0)
+    X = workloads.documents(rng, rows, columns, 25)
+    return sparse.csr_array(X), workloads.labels(rng, workloads.signal(rng, X, strength=3))
+
+
+GROUPS = {"group": 0.05, "groups": np.arange(600).reshape(-1, 4).tolist()}
+SHAPES = {
+    "band of rows": (tall, "absolute", {"constraints": [{"type": "nonnegative"}]}),
+    "band of rows, hinge": (tall, "hinge", {"penalty": {"l1": 1e-3}}),
+    "largest residuals": (tall, "max_absolute", {}),
+    "sharp huber": (tall, {"type": "huber", "delta": 1e-3}, {}),
+    "working set": (wide, "logistic", {"penalty": {"l1": 0.01}}),
+    "working set, kink": (wide, "absolute", {"penalty": {"l1": 0.05}}),
+    "working set, groups": (wide, "squared", {"penalty": GROUPS}),
+    "working set, sparse groups": (wide, "logistic", {"penalty": GROUPS | {"l1": 0.01}}),
+    "working set, ball": (wide, "logistic", {"constraints": [{"type": "l1_ball", "radius": 3}]}),
+    "working set, simplex": (wide, "squared", {"constraints": [{"type": "simplex"}]}),
+    "secants": (text, "logistic", {"penalty": {"l2": 1e-3}}),
+    "secants, l1": (text, "logistic", {"penalty": {"l1": 1e-3, "l2": 1e-4}}),
+    "implicit Hessian": (text, "squared", {"constraints": [{"type": "box", "lower": 0, "upper": 0.1}]}),
+    "Lagrangian, ball": (text, "logistic", {"constraints": [{"type": "l2_ball", "radius": 5}]}),
+    "Lagrangian, kink and row": (text, "hinge", {
+        "penalty": {"l2": 1e-2},
+        "constraints": [{"type": "halfspace", "a": np.ones(5000), "b": -5.0}],
+    }),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_against_cvxpy(name):
+    make, loss, spec = SHAPES[name]
+    verdict = judge(*make(loss), {"loss": loss, **spec}, time_limit=None)
+    assert (verdict.status, verdict.faults, verdict.confirmed) == ("optimal", [], True)
+
+
+@pytest.mark.parametrize("name", workloads.WORKLOADS)
+def test_workloads_agree_with_the_plain_objective(name):
+    """At a tenth of the rows. A far tighter solve shows whether the bound held."""
+    work = workloads.make(name, 7, 0.1)
+    found = optimal(work.X, work.y, **work.spec)
+    tighter = optimal(work.X, work.y, options={"tolerance": 1e-10}, **work.spec)
+    value = workloads.objective(work, found.coefficients, found.intercept)
+    assert found.objective == pytest.approx(value, rel=1e-11)
+    assert workloads.violation(work.spec, found.coefficients) <= 1e-9
+    best = workloads.objective(work, tighter.coefficients, tighter.intercept)
+    assert found.lower_bound <= best * (1 + 1e-12) <= value * (1 + 2e-10)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("classes", [2, 8])
+def test_sampled_curvature_against_scikit_learn(classes, store):
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(10_000, 40)) * (rng.random((10_000, 40)) < 0.12)
+    y = (X @ rng.normal(size=(40, classes)) + rng.gumbel(size=(10_000, classes))).argmax(axis=1)
+    y, loss = (2.0 * y - 1, "logistic") if classes == 2 else (1.0 * y, "multinomial")
+    with warnings.catch_warnings(action="ignore"):
+        model = LogisticRegression(C=1, tol=1e-9, solver="newton-cg").fit(sparse.csr_array(X), y)
+    spec = {"loss": loss, "penalty": {"l2": 1e-4}}
+    best = Statement(X, y, spec).objective(np.squeeze(model.coef_.T), model.intercept_)
+    found = optimal(store(X), y, **spec)
+    assert found.lower_bound <= best <= found.objective * (1 + 1e-12) <= best * (1 + 2e-6)
+
+
+WARMED = """
+import sys
+from numba.core.dispatcher import Dispatcher
+from bench.cases import case
+from solvers.solve import warm_up
+from tests.core.solving import run
+from tests.core.test_mechanisms import SHAPES, tall, text
+
+def loaded():
+    modules = [module for name, module in sys.modules.items() if name.startswith("solvers.")]
+    kernels = [k for module in modules for k in vars(module).values() if isinstance(k, Dispatcher)]
+    return {(k.__name__, signature) for k in kernels for signature in k.signatures}
+
+warm_up()
+before, brief = loaded(), {"max_iterations": 2}
+for make, loss, spec in SHAPES.values():
+    run(*make(loss), loss, options=brief, **spec)
+for X, y in (tall("logistic", 30_000, 40), text("logistic")):
+    run(X, y + 1, "multinomial", options=brief, penalty={"l2": 0.1})
+    run(X, y, "logistic", options=brief, penalty={"l1": 1e-3})
+for X, y, spec in map(case, range(40, 50)):
+    run(X, y, options=brief, **spec)
+assert loaded() == before, loaded() - before
+"""
+
+
+def test_warm_up_loads_every_kernel():
+    done = subprocess.run([sys.executable, "-c", WARMED], cwd=harness.ROOT, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
