@@ -23,6 +23,7 @@ from sklearn.model_selection import PredefinedSplit, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
+from bench import cross_validation
 from dualgap import Client, Refused
 from dualgap.settings import Limits
 from dualgap.spec import StudySpec
@@ -320,3 +321,10 @@ def test_what_cannot_work_is_refused_at_submission(client, message):
     study = {"target": "x", "loss": "squared", "path": {"penalty": "l1"}, **REFUSALS[message]}
     with pytest.raises(Refused, match=message):
         client.submit_study(FRAME, **study)
+
+
+def test_every_fold_of_a_wide_lasso_is_certified(client):
+    """Here a working set can be proved solved before the whole problem is."""
+    X, y = cross_validation.make(cross_validation.CASES["lasso_wide"], scale=1, seed=0)
+    result = client.study(X, y, loss="squared", path={"count": 50}, folds=5)
+    assert result.warnings == []
