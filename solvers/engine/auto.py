@@ -8,6 +8,7 @@ import numpy as np
 from solvers import separation
 from solvers.design import spread
 from solvers.engine.curvature import DENSE_LIMIT, gram_cost
+from solvers.engine.dual_ascent import dual_ascent, suits_dual_ascent
 from solvers.engine.kinked import kinked
 from solvers.engine.lagrangian import lagrangian
 from solvers.engine.newton import newton
@@ -67,6 +68,12 @@ def _secant_steps(program: Program) -> int:
 
 def _all_columns(program: Program, x: Array, accuracy: float, cold: bool) -> Iterator[Progress]:
     g, loss = program.g, program.loss
+    if suits_dual_ascent(program, cold):
+        least = np.inf
+        for found in dual_ascent(program, x, accuracy):
+            x, least = (found.x, found.objective) if found.objective < least else (x, least)
+            yield found
+        cold = False
     if cold and not loss.kinked:
         x = _rough_start(program, x)
     if steps := _secant_steps(program):

@@ -2,14 +2,21 @@
 
 import math
 
-from solvers.kernels.rows import Store, row_dot, row_entry, row_span
+from solvers.kernels.rows import Store, row_add, row_dot, row_entry, row_span
 from solvers.kernels.scalars import PIECEWISE, Formula, slope_range, terms
 from solvers.methods.compiling import bare
 from solvers.methods.proximal import aim, shrink
 from solvers.methods.sampled import MEMORY, OFFSET, SHARE, TARGET, SampledRows, look_ahead
 from solvers.problem import Array
+from solvers.regularizer import Regularizer
 
 Entries = tuple[Array, Array, Array, Array]  # l1, 1 / l2, lower, upper
+
+
+def uniform_inverse(g: Regularizer) -> float:
+    """1 / l2 if g is one l2 on every feature and nothing else, and otherwise 0."""
+    is_uniform = g.quadratic and not g.fixed[:-1].any() and (g.l2[:-1] == g.l2[0]).all()
+    return float(1 / g.l2[0]) if is_uniform else 0.0
 
 
 @bare
@@ -37,19 +44,25 @@ def dual_steps(
     stiffness: Array,
     share: float,
     is_exact: bool,
+    uniform: float,
     entries: Entries,
     pull: Array,
     x: Array,
 ) -> None:
     """Move each row's slope by `share` of the way to the best one, or to the loss's own.
 
-    `pull` is kept at -X' S slopes, and x at the regularizer's answer to it.
+    `pull` is kept at -X' S slopes, and x at the regularizer's answer to it. With `uniform`,
+    x alone is. The intercept moves with its pull, by the last of the inverses.
     """
     table, (l1, inverse, lower, upper) = sampled.table, entries
     for s in range(len(sampled.rows)):
         look_ahead(store, sampled, s)
         i, row = sampled.picks[s], sampled.rows[s]
-        y, old, z = table[i, TARGET], table[i, MEMORY], row_dot(store, row, x) + table[i, OFFSET]
+        y, old, z = (
+            table[i, TARGET],
+            table[i, MEMORY],
+            row_dot(store, row, x) + x[-1] + table[i, OFFSET],
+        )
         if is_exact:
             change = share * (_best_slope(sampled.loss, y, z, old, stiffness[i]) - old)
         else:
@@ -58,6 +71,11 @@ def dual_steps(
             continue
         table[i, MEMORY] = old + change
         change *= table[i, SHARE] / len(table)
+        pull[-1] -= change
+        x[-1] -= change * inverse[-1]
+        if uniform:
+            row_add(store, row, -change * uniform, x)
+            continue
         start, stop = row_span(store, row)
         for position in range(start, stop):
             j, value = row_entry(store, row, position)

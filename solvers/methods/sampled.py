@@ -3,17 +3,27 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba.extending import overload
 
 from solvers.kernels import machine
 from solvers.kernels.rows import Store
 from solvers.kernels.scalars import Formula, terms
+from solvers.losses import RowLoss
 from solvers.methods.compiling import bare, inline
 from solvers.problem import Array, Indices
 
 TARGET, SHARE, OFFSET, MEMORY = range(4)  # columns of the table; MEMORY has one for each class
 _AHEAD = 6
 prefetch: Any = machine.prefetch
+
+
+def row_table(loss: RowLoss) -> Array:
+    """With every remembered slope at 0."""
+    table = np.zeros((len(loss.y), MEMORY + loss.classes))
+    table[:, TARGET], table[:, SHARE] = loss.y, loss.weights * len(loss.y)
+    table[:, OFFSET] = 0.0 if loss.offset is None else loss.offset
+    return table
 
 
 class SampledRows(NamedTuple):

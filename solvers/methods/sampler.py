@@ -6,7 +6,7 @@ import numpy as np
 
 from solvers.losses import Point
 from solvers.methods import row_loops
-from solvers.methods.sampled import MEMORY, OFFSET, SHARE, TARGET, SampledRows, StepRule
+from solvers.methods.sampled import MEMORY, SampledRows, StepRule, row_table
 from solvers.methods.setting import Setting
 from solvers.problem import Array, Indices
 from solvers.run import current
@@ -19,9 +19,7 @@ class Sampler:
 
     def __init__(self, setting: Setting):
         self.setting, self.design, loss = setting, setting.program.design, setting.program.loss
-        self.table = np.zeros((self.design.n, MEMORY + loss.classes))
-        self.table[:, TARGET], self.table[:, SHARE] = loss.y, setting.constants.shares
-        self.table[:, OFFSET] = 0.0 if loss.offset is None else loss.offset
+        self.table = row_table(loss)
         self.vectors = np.zeros((3, len(setting.start)))
         self.x, self.drift, self.total = self.vectors
         self.x[:] = setting.start

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from solvers import certificate
-from solvers.methods.dual_loop import dual_steps
+from solvers.methods.dual_loop import dual_steps, uniform_inverse
 from solvers.methods.row_sizes import row_squares
 from solvers.methods.sampler import Sampler
 from solvers.methods.setting import Setting
@@ -145,7 +145,7 @@ def dual_ascent(setting: Setting) -> Iterator[Iterate]:
         sampler.remember(constants.point)  # its slopes are a better dual point than 0
     pull = -sampler.drift
     x = g.clip((pull - np.clip(pull, -g.l1, g.l1)) * inverse)
-    rule = (stiffness, float(setting.method.step or share), is_exact)
+    rule = (stiffness, float(setting.method.step or share), is_exact, uniform_inverse(g))
     while True:
         for sampled in sampler.portions(sampler.draw(), design.row_size + 100):
             dual_steps(design.store, sampled, *rule, (g.l1, inverse, g.lower, g.upper), pull, x)
