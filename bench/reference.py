@@ -90,7 +90,7 @@ class Statement:
         worst = 0.0
         for kind, v, first, second in self._limits(np.reshape(coefficients, (self.d, -1))):
             if kind == "box":
-                breach = np.inf if ((v.T < first) | (v.T > second)).any() else 0
+                breach = np.inf if ((first > v.T) | (second < v.T)).any() else 0
             elif kind == "ball":
                 breach = np.linalg.norm(v.ravel(), second) / (first + 1e-300) - 1
             else:

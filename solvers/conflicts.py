@@ -6,7 +6,7 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
-from solvers.feasibility import is_feasible, restore
+from solvers.feasibility import PROMISED, is_feasible, restore
 from solvers.problem import Array, Constraint, Penalty
 from solvers.regularizer import Regularizer, regularizer
 from solvers.run import current
@@ -66,9 +66,9 @@ def feasible_point(g: Regularizer, sizes: Callable[[], Array] | None = None) -> 
 
     `sizes` gives the cost of moving each entry, and is called only if something must move.
     """
-    if (g.lower > g.upper).any():
+    x = g.clip(np.zeros(g.size))  # no point within the bounds is shorter
+    if (g.lower > g.upper).any() or (g.ball_norms(x) > (1 + PROMISED) * g.ball_radii).any():
         raise Infeasible
-    x = g.clip(np.zeros(g.size))
     if is_feasible(g, x):
         return x
     for cost in () if sparse.issparse(g.A) else (1.0,) if sizes is None else (sizes(), 1.0):

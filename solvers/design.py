@@ -244,7 +244,7 @@ class Design:
         With `mixing`, each row is first its Kronecker product with its own small matrix.
         """
         size = (self.d + ones) * (1 if mixing is None else mixing.shape[1])
-        root = np.zeros((0, size))
+        root: Any = np.zeros((0, size))
         for at, block in self._blocks(self.rows, weights, height=max(4 * (self.d + 1), 2048)):
             current().check()
             block = block[:, : self.d + ones]

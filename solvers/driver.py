@@ -171,18 +171,21 @@ class Driver:
         """
         # Before the first iterate there is nothing to keep, so a stop waits a little for it.
         self.clock.run.check = lambda: self.clock.check() if self.clock.seconds > 0.5 else None
+        is_proved, polished = False, 0
         try:
             for iterate in iterates:
                 value = self.record(iterate)
                 watch(value)
                 self.trace(value, iterate.bound)
-                if self.best and not self.best.provisional and self.proved():
+                is_proved = not iterate.undecided and self.proved()
+                polished += is_proved
+                if self.best and is_proved and (not self.best.provisional or polished > 6):
                     return "optimal"
                 if self.iteration >= max_iterations:
                     raise Stop("iteration_limit")
                 self.clock.run.check = self.clock.check
                 self.clock.check()
-            status: Status = "stalled"
+            status: Status = "optimal" if is_proved else "stalled"
         except Stop as stop:
             status = stop.status
         finally:

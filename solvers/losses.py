@@ -168,7 +168,7 @@ class Softmax(RowLoss):
             return np.multiply(slopes[at], self.weights[at, None], out=products)
 
         gradient = design.there_and_back(self.shaped(x), respond).ravel()
-        return Point(x, z, self.weights @ values, gradient, slopes, shares)
+        return Point(x, z, float(self.weights @ values), gradient, slopes, shares)
 
     def young_gap(self, z: Array, slopes: Array) -> float:
         arrays = self.y, self.weights, z, self.terms(z)[0], slopes

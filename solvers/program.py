@@ -63,6 +63,16 @@ class Program:
             return self
         return replace(self, design=self.design.centred(), memory={})
 
+    def columns_of(self, chosen: Array) -> Indices:
+        """The columns that hold any of the chosen entries of x, and last the intercept's."""
+        features = np.flatnonzero(chosen[: -self.loss.classes]) // self.loss.classes
+        return np.append(np.unique(features), self.design.d)
+
+    def on_columns(self, columns: Indices) -> "Program":
+        """The same problem with all other coefficients at 0. The last column is the intercept's."""
+        g = self.g.restrict(self.entries_of(columns))
+        return Program(self.design.columns(columns[:-1]), self.loss, g)
+
     def entries_of(self, features: Indices) -> Indices:
         """Where in x some features are."""
         classes = self.loss.classes
@@ -121,4 +131,5 @@ class Iterate:
     lower: float = 0.0  # from `certificate`; 0 bounds every loss
     bound: float | None = None  # a named method's guarantee on F(x) - F*
     runaway: Array | None = None  # a verified direction along which F falls for ever
-    provisional: bool = False  # entries that belong at 0 are not there yet
+    provisional: bool = False  # a few more steps would settle zeros or digits
+    undecided: bool = False  # whether a minimiser exists is not known yet

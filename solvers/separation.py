@@ -154,7 +154,8 @@ def complete(program: Program, x: Array) -> Runaway | None:
 
 def find_runaway(program: Program, slopes: Array, doubt: float) -> Runaway | None:
     """`slopes` are dual values, which may be off by up to `doubt` once weighted."""
-    loss, entries = program.loss, np.flatnonzero(program.g.loose)
+    loss = program.loss
+    entries: Indices = np.flatnonzero(program.g.loose)
     mass = np.abs(slopes.T * loss.weights).T
     solid = (mass > max(doubt, 1e-10 * mass.sum())).ravel()
     if loss.name == "poisson":

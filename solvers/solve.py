@@ -44,7 +44,7 @@ def solve_program(
             return solve_named(problem, Driver(program, clock, options.method.name))
         driver = Driver(program, clock, engine_name(program))
         limit = AUTO_ITERATIONS if options.max_iterations is None else options.max_iterations
-        iterates = auto.iterates(program, start and program.pack(start), driver.tolerance)
+        iterates = auto.iterates(program, program.pack(start) if start else None, driver.tolerance)
         status = driver.follow(iterates, limit)
         program.memory["ahead"] = getattr(driver.best, "ahead", None)
     except Infeasible:

@@ -79,7 +79,7 @@ def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int)
             terms = np.concatenate([g.absolute_A @ np.abs(x), g.ball_radii])
             entering, leaving = ~active & (over > 1e-14 * terms), active & ~equal & (duals < 0)
         blocked = np.count_nonzero(crossed) + np.count_nonzero(entering)
-        changes = blocked + np.count_nonzero(up | down) + np.count_nonzero(leaving)
+        changes = int(blocked + np.count_nonzero(up | down) + np.count_nonzero(leaving))
         if round_ and not changes:
             break
         if round_ == limit:

@@ -1,6 +1,7 @@
 """Chooses among the engine's mechanisms by the problem's shape and structure."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -13,8 +14,8 @@ from solvers.engine.kinked import kinked
 from solvers.engine.lagrangian import lagrangian
 from solvers.engine.newton import newton
 from solvers.engine.preconditioners import has_blocks
-from solvers.engine.quasi_newton import LOOSE_LIMIT, quasi_newton
 from solvers.engine.progress import Progress, progress
+from solvers.engine.quasi_newton import LOOSE_LIMIT, quasi_newton
 from solvers.engine.sparse_lp import is_sparse_lp, sparse_lp
 from solvers.engine.start import better_of, starting_point
 from solvers.engine.working_set import working_set
@@ -110,8 +111,8 @@ def _shedding(program: Program, x: Array, accuracy: float) -> Iterator[Progress]
         x = found.x
         yield found
         if found.estimate <= 1e-5 * found.objective and design.entries > 1e5:
-            used = program.loss.shaped(x).reshape(design.d + 1, -1).any(axis=1)
-            if 2 * design.probed.columns(np.flatnonzero(used[:-1])).entries < design.probed.entries:
+            used = program.columns_of(x != 0)[:-1]
+            if 2 * design.probed.columns(used).entries < design.probed.entries:
                 break
     yield from working_set(program, x, accuracy, False, _all_columns)
 
@@ -132,11 +133,9 @@ def _watch_for_runaway(
     solver, runaway, found = _solver(program, x, min(accuracy, 1e-3), cold), None, None
     for found in solver:
         runaway = separation.complete(program, found.x) if found.point.loss < 0.1 else None
-        if runaway or found.lower > 0 or found.estimate <= 1e-11 * found.objective:
+        if runaway or found.lower > 0 or found.estimate <= 1e-9 * found.objective:
             break
-        provisional, found.provisional = found.provisional, True
-        yield found
-        found.provisional = provisional
+        yield replace(found, undecided=True)
     if found is None:
         return
     if runaway is None:
@@ -149,8 +148,8 @@ def _watch_for_runaway(
         yield from solver
         return
     # So far out, the separated rows are below rounding, and the rest are solved as usual.
-    x = restore(program.g, separation.far_along(program, found.x, runaway, 45.0))
-    for beyond in _solver(program, found.x if x is None else x, accuracy, False):
+    far = restore(program.g, separation.far_along(program, found.x, runaway, 45.0))
+    for beyond in _solver(program, found.x if far is None else far, accuracy, False):
         beyond.runaway = runaway.direction
         yield beyond
 

@@ -44,7 +44,7 @@ def balanced(
     program: Program, point: Point, dual: DualPoint, multipliers: Multipliers | None = None
 ) -> Progress:
     """As `progress`, with a few rounds of mending if the values as given prove nothing."""
-    g, width = program.g, program.design.d + 1
+    g = program.g
     multipliers = multipliers or g.no_multipliers()
     rows = np.where(g.equal, multipliers.rows, np.maximum(multipliers.rows, 0))
     tight = g.loose & (point.x > g.lower) & (point.x < g.upper)
@@ -58,9 +58,9 @@ def balanced(
         tight |= g.loose & np.isinf(np.where(pull > 0, g.upper, g.lower))
         if not 0 < np.count_nonzero(tight) <= DENSE_LIMIT:
             break
-        columns = np.append(np.flatnonzero(tight.reshape(width, -1).any(axis=1)[:-1]), width - 1)
+        columns = program.columns_of(tight)
         entries, room = program.entries_of(columns), _room(program, point, dual.slopes)
-        part = Program(program.design.columns(columns[:-1]), program.loss, g.restrict(entries))
+        part = program.on_columns(columns)
         curvature, at = Curvature(part, room, Care(len(room))), np.flatnonzero(tight[entries])
         matrix, A = curvature.hessian[np.ix_(at, at)], g.A[:, entries[at]]
         A, freedom = A.toarray() if sparse.issparse(A) else A, np.abs(rows)
@@ -71,7 +71,7 @@ def balanced(
             matrix += (A.T * freedom) @ A
         move = np.zeros(len(entries))
         move[at] = _solve(matrix, pull[entries[at]])
-        before, missed = missed, move[at] @ pull[entries[at]]
+        before, missed = missed, float(move[at] @ pull[entries[at]])
         if left < 4 and missed > before / 4:  # values that have no room are being pushed back
             break
         slopes, mended = dual.slopes + curvature.slope_change(move), rows + freedom * (A @ move[at])

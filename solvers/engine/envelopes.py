@@ -1,6 +1,7 @@
 """The Moreau envelopes of g's terms about given multipliers: gradients and Hessian products."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class Envelopes:
         for ball, (mask, radius) in enumerate(zip(g.ball_masks, g.ball_radii, strict=True)):
             weight = self.stiffness * self.balls[ball]
             shifted = (x + known.balls[ball] / weight) * mask
-            length = np.linalg.norm(shifted, g.ball_orders[ball])
+            length: Any = np.linalg.norm(shifted, g.ball_orders[ball])
             if length <= radius:
                 continue
             if g.ball_orders[ball] == 1:
@@ -113,4 +114,4 @@ class Envelopes:
             (new.groups - old.groups) ** 2 / weights**2 / self.groups, where=weights > 0
         )
         self.corners, self.multipliers = envelope.corners, new
-        return change / self.stiffness
+        return float(change / self.stiffness)

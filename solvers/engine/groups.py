@@ -42,7 +42,7 @@ def _pulls(g: Regularizer, x: Array) -> tuple[Array, Array]:
 
 
 def _newton(model: Model, x: Array, gradient: Array) -> tuple[Array, float]:
-    """A better point by a step in the entries that are not at a corner, and the gain it promised."""
+    """A better point by a step in the entries that are off their corners, and its promise."""
     g, (pulls, norms) = model.g, _pulls(model.g, x)
     cornered = (g.l1 > 0) | ((g.group_weights > 0) & np.isinf(norms))
     at = np.flatnonzero(~g.fixed & ((x != 0) | ~cornered))

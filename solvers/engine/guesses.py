@@ -70,5 +70,5 @@ def within_ball(model: Model, start: Array, known: Multipliers) -> tuple[Array, 
 def is_capped_sum(model: Model) -> bool:
     """Whether most entries have bounds, beside a few equalities."""
     g = model.g
-    bounded = 2 * np.count_nonzero(np.isfinite(g.lower) | np.isfinite(g.upper)) > g.size
-    return g.size >= 80 and bounded and 0 < g.equal.sum() < 10 and not sparse.issparse(g.A)
+    bounded = bool(np.mean(np.isfinite(g.lower) | np.isfinite(g.upper)) > 0.5)
+    return g.size >= 80 and bounded and 0 < int(g.equal.sum()) < 10 and not sparse.issparse(g.A)

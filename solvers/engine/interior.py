@@ -1,5 +1,6 @@
 """Mehrotra's interior-point method on a model: slower than an active set, but it takes anything."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import sparse
 
 from solvers.engine.cones import Intervals, SecondOrder
 from solvers.engine.lifting import Lifted
-from solvers.engine.linear import Factorisation
+from solvers.engine.linear import RIDGE, Factorisation
 from solvers.engine.subproblem import Model, Step
 from solvers.feasibility import is_feasible, restore
 from solvers.problem import Array
@@ -37,7 +38,9 @@ class _Path:
         if len(lifted.heads):
             second = SecondOrder(lifted.cone_values, lifted.heads, lifted.cone_reach, mu)
             parts.append((second, lifted.cone_rows, lifted.cone_values))
-        self.cones, self.rows, self.offsets = ([part[i] for part in parts] for i in range(3))
+        self.cones = [cone for cone, _, _ in parts]
+        self.rows = [rows for _, rows, _ in parts]
+        self.offsets = [values for _, _, values in parts]
 
     @property
     def x(self) -> Array:
@@ -82,7 +85,8 @@ class _Path:
                 lifted.rows.add_gram(cone.weights, matrix)
                 roots += [] if model.root is None else lifted.rows.roots(cone.weights)
             else:
-                lifted.cone_rows.add_gram(*cone.weights(), cone.cone, matrix)
+                diagonal, axis = cone.weights()
+                lifted.cone_rows.add_gram(diagonal, axis, cone.cone, matrix)
                 roots += [] if model.root is None else [cone.unscale(lifted.cone_rows.dense())]
         root = None
         if model.root is not None:
@@ -147,7 +151,11 @@ def _snapped(model: Model, history: list[tuple[float, Array]], spans: Array) -> 
     closing = (distance < 0.2 * np.abs(before - corner)) | (distance < 1e-13 * spans)
     closing &= distance < 10 * np.sqrt(model.accuracy) * spans
     snapped = restore(model.g, np.where(closing, corner, x * (np.abs(x) > 1e-16 * spans)))
-    return restore(model.g, x) if snapped is None else snapped
+    # Through a constraint, an entry that hardly matters can drag along one that does.
+    if snapped is None or (np.abs(snapped - x) > 100 * np.sqrt(model.accuracy) * spans).any():
+        plain = restore(model.g, x)
+        return snapped if plain is None else plain
+    return snapped
 
 
 def interior(model: Model) -> Step | None:
@@ -157,6 +165,9 @@ def interior(model: Model) -> Step | None:
         curvature = model.hessian.diagonal() + g.l2
         size = np.sum(model.gradient**2 / curvature, where=curvature > 0) + g.value(model.x)
         size += curvature @ model.x**2 + 1e-300
+    if model.ridge > RIDGE:  # a coarse Hessian may not be convex without its ridge
+        convex = model.hessian + np.diag(model.ridge * model.hessian.diagonal())
+        model = replace(model, hessian=convex, ridge=RIDGE)
     path = _Path(model, size)
     degree, wanted = sum(cone.degree for cone in path.cones), model.accuracy * size
     history, left, factors = [(path.gap(), path.x)], path.lifted.strain, None

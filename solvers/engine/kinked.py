@@ -76,8 +76,8 @@ def _kinks(program: Program, point: Point, near: Indices) -> Kinks:
     gradient = point.gradient - loss.gradient(program.design.take(near), point.slopes[near])
     value = max(point.loss - loss.value(point.z[near]), 0.0)
     stack = sparse.vstack if sparse.issparse(matrix) else np.vstack
-    rest = zip((residuals, low, high, softness), (value, 0.0, 1.0, 0.0), strict=True)
-    return Kinks(stack([matrix, gradient[None]]), *(np.append(*pair) for pair in rest))
+    matrix, residuals = stack([matrix, gradient[None]]), np.append(residuals, value)
+    return Kinks(matrix, residuals, np.append(low, 0), np.append(high, 1), np.append(softness, 0))
 
 
 def _slopes(program: Program, point: Point, near: Indices, step: Step) -> Array:
@@ -108,7 +108,7 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
     def distances(point: Point) -> Array:
         return np.abs(point.z - loss.y) * (-1 if largest else point.curvatures == 0)
 
-    near = _nearest(distances(point), band + np.count_nonzero(point.curvatures))
+    near = _nearest(distances(point), band + int(np.count_nonzero(point.curvatures)))
     root, wanted, failures = None, np.clip(accuracy / 100, 1e-13, 1e-8), 0
     if n * g.size**2 < 1e6:
         wanted = 1e-13

@@ -133,7 +133,7 @@ def lagrangian(program: Program, x: Array, accuracy: float) -> Iterator[Progress
             yield found
         change = envelopes.recentre(here.envelope)
         if loss.softness:
-            change += loss.softness * program.loss.weights @ (here.slopes - loss.centre) ** 2
+            change += loss.softness * float(program.loss.weights @ (here.slopes - loss.centre) ** 2)
             loss.centre = here.slopes
         # Stiffer envelopes speed the multipliers and slow Newton: stiffen only when needed.
         if change > 0.03 * last and change > 1e-6 * accuracy * found.objective and steps < 25:

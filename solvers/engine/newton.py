@@ -86,7 +86,7 @@ def _next_curvature(program: Program, curvatures: Array, care: Care, patience: f
     """Build a Hessian unless the last has drifted by under `patience`; give its drift."""
     old = program.memory.get("curvature")
     moved = drift(program, old.source, curvatures) if old else np.inf
-    if moved > patience or old.care != care:
+    if old is None or moved > patience or old.care != care:
         kind = ImplicitCurvature if care.effort else Curvature
         program.memory["curvature"] = kind(program, curvatures, care)
     return moved

@@ -7,6 +7,7 @@ import numpy as np
 
 from solvers import certificate
 from solvers.certificate import DualPoint
+from solvers.engine.balance import balanced
 from solvers.engine.progress import Progress, progress
 from solvers.engine.subproblem import Step
 from solvers.problem import Array, Indices
@@ -90,31 +91,33 @@ def working_set(
     while idle < 2:
         bids, multipliers = price(g, point.x, dual.gradient, multipliers, outside)
         found = progress(program, point, dual, multipliers)
+        if inner is not None and inner.lower > 0 == found.lower:  # feasible only to its rounding
+            found = balanced(program, point, dual, multipliers)
         bids = by_column(bids / program.scales)
         support = required | by_column(point.x != 0)
-        wanting = np.count_nonzero((bids > 0) & ~inside & ~support)
+        wanting = int(np.count_nonzero((bids > 0) & ~inside & ~support))
         if inner is not None:
             found.provisional = inner.provisional
             found.estimate = found.estimate if wanting else inner.estimate
         yield found
 
         # While much is still changing, solve roughly and let unused columns go.
-        count = np.count_nonzero(support)
+        count = int(np.count_nonzero(support))
         rough = rough and cold and wanting > count / 25 and gain > 10 * accuracy * found.objective
         extra = min(max(count, 100, plenty - count), wanting + 10 + count // (20 if rough else 8))
         if wanting or inner is None:
             kept = support if rough and not (program.loss.kinked or len(g.b)) else support | inside
             columns = _choose(program, kept, bids, extra)
             entries = program.entries_of(columns)
-            part = Program(program.design.columns(columns[:-1]), program.loss, g.restrict(entries))
+            part = program.on_columns(columns)
             inside = np.zeros(width, bool)
             inside[columns] = True
             outside = ~np.repeat(inside, program.loss.classes)
             if inner is not None:
                 part.memory["step"] = Step(point.x[entries], x[:0], multipliers.restrict(entries))
             if dual.slopes is point.slopes:
-                known = {"x": point.x[entries], "gradient": dual.gradient[entries]}
-                part.memory["point"] = replace(point, **known)
+                x, gradient = point.x[entries], dual.gradient[entries]
+                part.memory["point"] = replace(point, x=x, gradient=gradient)
         if rough:
             inner = _roughly(part, solve(part, point.x[entries], 0.0, False), accuracy)
         else:
@@ -122,7 +125,10 @@ def working_set(
             for inner in solve(part, point.x[entries], wanted, False):
                 if inner.within(wanted) and not inner.provisional:
                     break
-                if inner.objective <= 1e-3 * accuracy * found.objective:
+                left = inner.objective if idle else min(inner.objective, inner.estimate)
+                if left <= 1e-3 * accuracy * found.objective and (
+                    inner.dual or left == inner.objective
+                ):
                     break
         if inner is None:
             return

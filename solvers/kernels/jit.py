@@ -10,7 +10,7 @@ import numba
 from numba.misc.appdirs import user_cache_dir
 
 # Reordering sums lets loops vectorise; infinities and NaN keep their meaning.
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+OPTIONS: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 # Numba notices edits to a kernel's own file only, so the files that kernels call into
 # name the cache's folder.

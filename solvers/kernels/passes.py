@@ -216,7 +216,8 @@ def pack_columns(
         while at < ends[i, 1]:  # an unwanted entry is overwritten, which is cheaper than a jump
             j, values[at] = row_entry(store, rows[i], position)
             indices[at] = places[j]
-            at, position = at + np.uint64(places[j] >= 0), position + np.uint64(1)
+            at += np.uint64(places[j] >= 0)
+            position += np.uint64(1)  # type: ignore[assignment]
 
 
 @kernel

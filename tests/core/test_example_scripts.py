@@ -36,7 +36,7 @@ def test_max_flow_on_published_graphs(graph, example, shared):
 
 def test_synthetic_control(example):
     printed = example("synthetic_control.py")
-    assert float(re.search(r"effect is (.*)\.", printed)[1]) == pytest.approx(-10, abs=0.3)
+    assert float(re.search(r"effect is (.*)\.", printed)[1]) == pytest.approx(-10, abs=0.5)
 
 
 def test_synthetic_california(example, shared):

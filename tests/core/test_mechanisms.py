@@ -36,6 +36,7 @@ def text(loss, rows=300, columns=5000):
 
 
 GROUPS = {"group": 0.05, "groups": np.arange(600).reshape(-1, 4).tolist()}
+SMALL_BOX = {"type": "box", "lower": 0, "upper": 0.1}
 SHAPES = {
     "band of rows": (tall, "absolute", {"constraints": [{"type": "nonnegative"}]}),
     "band of rows, hinge": (tall, "hinge", {"penalty": {"l1": 1e-3}}),
@@ -49,7 +50,7 @@ SHAPES = {
     "working set, simplex": (wide, "squared", {"constraints": [{"type": "simplex"}]}),
     "secants": (text, "logistic", {"penalty": {"l2": 1e-3}}),
     "secants, l1": (text, "logistic", {"penalty": {"l1": 1e-3, "l2": 1e-4}}),
-    "implicit Hessian": (text, "squared", {"constraints": [{"type": "box", "lower": 0, "upper": 0.1}]}),
+    "implicit Hessian": (text, "squared", {"constraints": [SMALL_BOX]}),
     "Lagrangian, ball": (text, "logistic", {"constraints": [{"type": "l2_ball", "radius": 5}]}),
     "Lagrangian, kink and row": (text, "hinge", {
         "penalty": {"l2": 1e-2},

@@ -14,6 +14,7 @@ ONCE_FAILED = {
     240: "a simplex across columns of very different size",
     279: "max_absolute with a residual near 0",
     320: "a monotone chain across 15 decades",
+    772: "snapping an entry that a monotone chain ties to a stiff one",
     329: "an equality that forces a wild start",
 }
 QUICK = [seed for seed in range(176) if case(seed)[0].shape[1] < 110]
