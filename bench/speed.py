@@ -65,6 +65,7 @@ def time_ours(work):
 
     close = run(1e-9)
     optimum = workloads.objective(work, close.coefficients, close.intercept)
+    time.sleep(0.2)  # the BLAS threads of that scoring spin for a while
     seconds, found = timed(run)
     assert found.status == "optimal" and found.lower_bound <= optimum * (1 + 1e-12), found.status
     assert is_accurate(work, (found.coefficients, found.intercept), optimum)
@@ -116,10 +117,13 @@ def time_peer(peer, work, optimum, rival, cap):
     return seconds
 
 
-def compare(name, variant, work, cvxpy_cap):
+def compare(name, variant, work, cvxpy_cap, beaten):
+    """`beaten` are peers to leave out."""
     ours, optimum = time_ours(work)
     times = {}
     for label, peer in peers_of(work).items():
+        if label in beaten:
+            continue
         rival = min(times.values(), default=np.inf)
         times[label] = time_peer(peer, work, optimum, rival, min(1.5 * rival + 0.2, 60))
     if cvxpy_cap:
@@ -163,16 +167,24 @@ def main():
     parser.add_argument("--variants", nargs="*", default=list(VARIANTS), choices=list(VARIANTS))
     parser.add_argument("--data", type=Path, help="the folder of real data sets")
     parser.add_argument("--cvxpy", type=float, default=10, help="its cap in seconds; 0 skips it")
+    parser.add_argument(
+        "--all-peers", action="store_true", help="also in variants, those cut off at the usual size"
+    )
     parser.add_argument("--json", type=Path, help="write the rows here")
     parser.add_argument("--plot", type=Path, help="draw the ratios here")
     options = parser.parse_args()
     warm_up()
     rows = []
     for name in options.names or [*workloads.WORKLOADS, *(REAL if options.data else ())]:
+        beaten = set()
         for variant in ["real"] if name in REAL else options.variants:
             work = REAL[name](options.data) if name in REAL else variant_of(name, variant)
             if work:
-                rows.append(compare(name, variant, work, options.cvxpy * (variant == "usual")))
+                skipped = () if options.all_peers or variant == "rows/10" else beaten
+                cap = options.cvxpy * (variant == "usual")
+                rows.append(row := compare(name, variant, work, cap, skipped))
+                if variant == "usual":
+                    beaten = set(peers_of(work)) - set(row["peers"])
                 if options.json:
                     options.json.write_text(json.dumps(rows, indent=1))
     for variant in dict.fromkeys(row["variant"] for row in rows):

@@ -27,6 +27,7 @@ class Run:
     threads: int = 1
     check: Callable[[], None] = lambda: None  # raises to stop the solve from within a long step
     seconds_left: Callable[[], float] = lambda: np.inf
+    mechanism: str = "auto"  # the last of auto's that ran
     entries: float = 0.0  # entries of X read so far
     calls: Counter[str] = field(default_factory=Counter)
 

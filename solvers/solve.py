@@ -15,20 +15,15 @@ from solvers.warming import exercise_kernels
 AUTO_ITERATIONS = 500
 
 
-def engine_name(program: Program) -> str:
-    return "interior_point" if program.loss.kinked else "newton"
-
-
 def infeasible(problem: Problem, program: Program, clock: Clock) -> Solution:
     numbers = conflict(problem.constraints, program.design.d, program.loss.classes)
     names = [f"constraints[{number}] ({problem.constraints[number].kind})" for number in numbers]
     message = f"No coefficients meet {' together with '.join(names)}. Loosen or drop "
     message += "one of them." if len(names) > 1 else "it."
-    name = clock.options.method.name
     return Solution(
         "infeasible",
         message,
-        engine_name(program) if name == "auto" else name,
+        clock.options.method.name,
         seconds=clock.seconds,
         oracle_calls=clock.oracle_calls(),
     )
@@ -42,10 +37,11 @@ def solve_program(
     try:
         if options.method.name != "auto":
             return solve_named(problem, Driver(program, clock, options.method.name))
-        driver = Driver(program, clock, engine_name(program))
+        driver = Driver(program, clock, "auto")
         limit = AUTO_ITERATIONS if options.max_iterations is None else options.max_iterations
         iterates = auto.iterates(program, program.pack(start) if start else None, driver.tolerance)
         status = driver.follow(iterates, limit)
+        driver.solver = clock.run.mechanism
         program.memory["ahead"] = getattr(driver.best, "ahead", None)
     except Infeasible:
         return infeasible(problem, program, clock)

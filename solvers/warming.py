@@ -5,6 +5,7 @@ from scipy import sparse
 
 from solvers.design import Design
 from solvers.engine.curvature import Care
+from solvers.engine.dual_ascent import dual_ascent
 from solvers.engine.implicit import ImplicitCurvature
 from solvers.engine.quasi_newton import quasi_newton
 from solvers.kernels import descent, elimination, vectors
@@ -34,6 +35,9 @@ def exercise_kernels() -> None:
         program = program_of(Problem(matrix, y, Loss("squared"), Penalty(l1=1e-3)))
         _exercise_design(program.design)
         point = program.evaluate(np.zeros(21))
+        if program.design.is_sparse:
+            ridge = program_of(Problem(matrix, y, Loss("absolute"), Penalty(l2=1.0)))
+            next(dual_ascent(ridge, point.x, 1.0))
         implicit = ImplicitCurvature(program, point.curvatures, Care(20, effort=1))
         implicit.minimise(point.gradient, point.x, program.g, 1.0, None)
     g = program.g

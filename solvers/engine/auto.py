@@ -81,13 +81,13 @@ def _all_columns(program: Program, x: Array, accuracy: float, cold: bool) -> Ite
         for found in quasi_newton(program, x, accuracy, steps):
             x, cold = found.x, False
             yield found
-    if g.size <= DENSE_LIMIT:
+    affordable = g.size <= 3 * DENSE_LIMIT
+    if g.size <= DENSE_LIMIT or (affordable and not (loss.kinked or g.coupled)):
         yield from _dense(program, x, accuracy, cold)
         return
     if not loss.kinked and (g.quadratic or (g.separable and loss.classes == 1)):
         yield from newton(program, x, accuracy, cold)
         return
-    affordable = g.size <= 3 * DENSE_LIMIT
     for found in islice(lagrangian(program, x, accuracy), 40 if affordable else None):
         x = found.x
         yield found

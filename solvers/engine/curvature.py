@@ -146,6 +146,8 @@ class Curvature:
         rough: bool = False,
     ) -> Step | None:
         ridge = 2e-7 if self.care.single else RIDGE
+        # Cones lose the dual's digits if they are solved further than the proof needs.
+        accuracy = 1e-8 if rough else 1e-12 if g.polyhedral or self.care.root else 1e-10
         model = Model(
             self.hessian,
             gradient,
@@ -154,6 +156,7 @@ class Curvature:
             size,
             root=self.root,
             ridge=ridge,
+            accuracy=accuracy,
             compact=self.compact,
             rough=rough,
             factors=self.factors,

@@ -71,6 +71,7 @@ class _Ascent:
 
 def dual_ascent(program: Program, x: Array, accuracy: float) -> Iterator[Progress]:
     """It starts from slopes of 0, and gives up when another mechanism would be quicker."""
+    current().mechanism = "dual_ascent"
     ascent, is_kinked = _Ascent(program, x[-1]), program.loss.kinked
     budget = _KINKED_PASSES if is_kinked else _SMOOTH_PASSES
     due, gap_per_move, objective = 4.0, np.inf, 0.0

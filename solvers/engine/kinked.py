@@ -17,6 +17,7 @@ from solvers.engine.subproblem import Kinks
 from solvers.losses import LargestResidual, Point
 from solvers.problem import Array, Indices
 from solvers.program import Program
+from solvers.run import current
 
 
 def _band(program: Program) -> int:
@@ -101,6 +102,7 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
     largest, band = isinstance(loss, LargestResidual), _band(program)
     if band < n and loss.kinked and not largest and (cold or 8 * band < n):
         x = better_of(program, _smoothed_start(program, x, band), x)
+    current().mechanism = "interior_point"
     point = program.recall(x)
     best = progress(program, point)
     yield best
@@ -109,10 +111,14 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         return np.abs(point.z - loss.y) * (-1 if largest else point.curvatures == 0)
 
     near = _nearest(distances(point), band + int(np.count_nonzero(point.curvatures)))
-    root, wanted, failures = None, np.clip(accuracy / 100, 1e-13, 1e-8), 0
-    if n * g.size**2 < 1e6:
-        wanted = 1e-13
-    while failures < 4 and np.isfinite(best.objective):
+    # A looser solve can prove more, since near the end the dual values lose digits.
+    usual = np.clip(accuracy / 100, 1e-13, 1e-8)
+    first = 1e-13 if n * g.size**2 < 1e6 and g.polyhedral else usual
+    attempts = [(first, False), (1e-13 if first == usual else usual, False), (1e-10, False)]
+    attempts += [(usual, True), (1e-14, True)]
+    while attempts and np.isfinite(best.objective):
+        wanted, by_root = attempts[0]
+        root = np.zeros((0, g.size)) if by_root else None
         size = max(point.loss + g.value(point.x), 1e-300)
         reach = max(np.abs(point.z - loss.y).mean(), size if loss.kinked else np.sqrt(size))
         model = Model(
@@ -141,5 +147,4 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
             if found.objective <= best.objective:
                 point, best = ahead, found
         if not len(wrong) and not best.objective < size / 10:
-            failures, wanted = failures + 1, 1e-13 if failures < 2 else 1e-15
-            root = np.zeros((0, g.size)) if failures >= 2 else None
+            del attempts[0]

@@ -19,6 +19,7 @@ from solvers.feasibility import restore
 from solvers.losses import LargestResidual
 from solvers.problem import Array
 from solvers.program import Program
+from solvers.run import current
 
 
 class _Smoothed:
@@ -109,6 +110,7 @@ def _certified(program: Program, here: _Inner, gradient: Array) -> Progress | No
 
 
 def lagrangian(program: Program, x: Array, accuracy: float) -> Iterator[Progress]:
+    current().mechanism = "augmented_lagrangian"
     g, point = program.g, program.evaluate(x)
     found = progress(program, point)
     yield found

@@ -16,6 +16,7 @@ from solvers.kernels.scalars import PIECEWISE
 from solvers.losses import Point
 from solvers.problem import Array
 from solvers.program import Program
+from solvers.run import current
 
 
 def predicted_gain(program: Program, point: Point, step: Step, curvature: Curvature) -> float:
@@ -36,7 +37,7 @@ def certified(
     rows, g = curvature.rows, program.g
     slopes = point.slopes if rows is None else point.slopes[rows]
     change, best, origin = step.move, None, step.move
-    for left in reversed(range(4 if insist else 2)):
+    for left in reversed(range(4 if insist else 1 + curvature.care.single * g.polyhedral)):
         slopes = slopes + curvature.slope_change(change)
         dual = certificate.dual_point(program, point, slopes, rows)
         found = progress(program, point, dual, step.multipliers)
@@ -94,6 +95,7 @@ def _next_curvature(program: Program, curvatures: Array, care: Care, patience: f
 
 def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> Iterator[Progress]:
     """`accuracy` says when a dual point becomes worth its cost; at 0 none is built."""
+    current().mechanism = "newton"
     g, memory, design = program.g, program.memory, program.design
     care = memory["curvature"].care if "curvature" in memory else first_care(program)
     if cold and program.loss.name == "squared" and care.rows < design.n:

@@ -14,6 +14,7 @@ from solvers.kernels import secants
 from solvers.losses import Point
 from solvers.problem import Array
 from solvers.program import Program
+from solvers.run import current
 
 LOOSE_LIMIT = 200  # entries with no penalty; each is an equality that the dual must meet
 
@@ -61,6 +62,7 @@ def _backtrack(program: Program, here: Progress, move: Array, piece: Array) -> P
 
 def quasi_newton(program: Program, x: Array, accuracy: float, steps: int) -> Iterator[Progress]:
     """For a smooth loss and a separable g. It gives up after `steps`, or when a step fails."""
+    current().mechanism = "lbfgs"
     g, piece = program.g, np.empty((4, program.g.size))
     point: Point | None = program.recall(x)
     history = Secants(g.size, 10 if g.size < program.design.entries / 30 or g.l1.any() else 5)

@@ -22,6 +22,7 @@ def is_sparse_lp(program: Program) -> bool:
 
 def sparse_lp(program: Program) -> Iterator[Progress]:
     """Variables are x's positive and negative parts, then what measures the residuals."""
+    current().mechanism = "highs"
     g, loss, n = program.g, program.loss, program.design.n
     X, A = sparse.csr_array(program.design.explicit()), sparse.csr_array(g.A)
     targets = -loss.shifted(-loss.y)

@@ -36,7 +36,7 @@ class Witness:
                 self.x, self.objective = found.x, value
             self.lower = max(self.lower, found.lower)
             self.runaway = self.runaway if found.runaway is None else found.runaway
-            gap = math.inf if found.provisional else self.objective - self.lower
+            gap = math.inf if found.undecided else self.objective - self.lower
         size = max(self.objective, self.floor)
         if found is None or gap <= self.accuracy * size:
             self.is_done = self.accuracy == self.final or gap <= self.final * size < math.inf

@@ -15,6 +15,9 @@ ONCE_FAILED = {
     279: "max_absolute with a residual near 0",
     320: "a monotone chain across 15 decades",
     772: "snapping an entry that a monotone chain ties to a stiff one",
+    1100: "an exact fit, whose digits never settle",
+    1456: "a box that misses a ball, across 19 decades",
+    1926: "dual values that a tight solve spoils",
     329: "an equality that forces a wild start",
 }
 QUICK = [seed for seed in range(176) if case(seed)[0].shape[1] < 110]
