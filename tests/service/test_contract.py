@@ -1,6 +1,6 @@
 """Schemathesis finds no 5xx and no reply that breaks the OpenAPI schema.
 
-For a long run: FUZZ_EXAMPLES=500 pytest -s tests/service/test_contract.py
+For a long run: FUZZ_EXAMPLES=350 pytest -s tests/service/test_contract.py
 """
 
 import os
