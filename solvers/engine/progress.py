@@ -47,6 +47,7 @@ def progress(
 def between_proofs(program: Program, cold: bool) -> float:
     """Entries of X to read between bounds that only serve the trace, or a run cut short."""
     entries = program.design.entries
-    is_brief = entries < 2000  # over before anyone could watch, and a bound would double its time
-    is_small = entries * program.loss.classes**0.3 + 20 * program.g.size < 1e6
-    return 0.0 if cold and is_small and not is_brief else min(8 * entries, 3e8)
+    work = entries * program.loss.classes**0.3 + 20 * program.g.size
+    if not cold or entries < 2000 or work > 1e6:  # a tiny run is over before anyone could watch
+        return min(8 * entries, 3e8)
+    return 0.0 if work < 1e5 else 2 * entries

@@ -74,7 +74,7 @@ def quasi_newton(program: Program, x: Array, accuracy: float, steps: int) -> Ite
         found = progress(program, point)
         gap, worst = secants.steepest(point.x, point.gradient, g.terms, piece)
         gap += min(worst, 1.0) * found.objective
-        if doubt * gap <= accuracy * found.objective or (accuracy and count > proved + wait):
+        if doubt * gap <= accuracy * found.objective or (accuracy and count > 1.5 * proved + wait):
             found, proved = _certified(program, point), count
             doubt = min(max(found.estimate / (gap + 1e-300), 1.0), 2 * doubt)
             if found.within(accuracy):

@@ -109,6 +109,7 @@ def working_set(
             kept = support if rough and not (program.loss.kinked or len(g.b)) else support | inside
             columns = _choose(program, kept, bids, extra)
             entries = program.entries_of(columns)
+            part = program  # lets go of the last copy before making the next
             part = program.on_columns(columns)
             inside = np.zeros(width, bool)
             inside[columns] = True

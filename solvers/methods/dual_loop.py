@@ -2,8 +2,9 @@
 
 import math
 
+from solvers.kernels.elementary import log
 from solvers.kernels.rows import Store, row_add, row_dot, row_entry, row_span
-from solvers.kernels.scalars import PIECEWISE, Formula, slope_range, terms
+from solvers.kernels.scalars import LOGISTIC, PIECEWISE, Formula, slope_range, terms
 from solvers.methods.compiling import bare
 from solvers.methods.proximal import aim, shrink
 from solvers.methods.sampled import MEMORY, OFFSET, SHARE, TARGET, SampledRows, look_ahead
@@ -27,6 +28,8 @@ def _best_slope(loss: Formula, y: float, z: float, old: float, stiffness: float)
         free = (z - y + stiffness * old) / max(stiffness + loss.softness, 1e-300)
         return min(max(free, low), high)
     u, low, high, slope = min(max(z, -30.0), 30.0), -math.inf, math.inf, old
+    if loss.family == LOGISTIC and 0 < -y * old < 1:  # begin where the old slope was the loss's own
+        u = y * log((1 + y * old) / (-y * old))
     for round_ in range(100):
         _, slope, curvature = terms(loss, y, u)
         over = z - u - stiffness * (slope - old)
