@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from solvers import certificate
-from solvers.engine.balance import balanced
 from solvers.engine.curvature import CHEAP, Care, Curvature, drift, first_care, gram_cost
 from solvers.engine.implicit import ImplicitCurvature
+from solvers.engine.lookahead import certified, predicted_gain
 from solvers.engine.model import Step
 from solvers.engine.progress import Progress, between_proofs, progress
 from solvers.engine.search import Anderson, search
@@ -17,45 +17,6 @@ from solvers.losses import Point
 from solvers.problem import Array
 from solvers.program import Program
 from solvers.run import current
-
-
-def predicted_gain(program: Program, point: Point, step: Step, curvature: Curvature) -> float:
-    g, move = program.g, step.x - point.x
-    curved = move @ curvature.times(move)
-    gain = g.value(point.x) - g.value(step.x) - point.gradient @ move - curved / 2
-    return max(gain, (curved + g.l2 @ move**2) / 2)
-
-
-def certified(
-    program: Program, point: Point, step: Step, curvature: Curvature, insist: bool
-) -> Progress:
-    """The bound from the slopes that the step predicts.
-
-    They are feasible as far as the Hessian is exact. What is left over is measured on the rows
-    and solved for again, a few times.
-    """
-    rows, g = curvature.rows, program.g
-    slopes = point.slopes if rows is None else point.slopes[rows]
-    change, best, origin = step.move, None, step.move
-    for left in reversed(range(4 if insist else 1 + curvature.care.single * g.polyhedral)):
-        slopes = slopes + curvature.slope_change(change)
-        dual = certificate.dual_point(program, point, slopes, rows)
-        found = progress(program, point, dual, step.multipliers)
-        best = found if best is None or found.lower > best.lower else best
-        if not left or (
-            found.lower > 0 and found.estimate <= 3 * abs(dual.loss_gap) + 1e-13 * found.objective
-        ):
-            break
-        # The model again, about the end of the step, with the gradient that the rows gave.
-        slopes = dual.slopes if rows is None else dual.slopes[rows]
-        again = curvature.settle(dual.gradient, point.x + origin, g, found.objective, step)
-        if again is None:
-            break
-        step, change, origin = again, again.move, origin + again.move
-    assert best is not None
-    if insist and best.lower == 0 and not curvature.care.single:
-        return balanced(program, point, dual, step.multipliers)
-    return best
 
 
 def _damped(program: Program, point: Point, damping: float) -> Array:
@@ -69,102 +30,118 @@ def _damped(program: Program, point: Point, damping: float) -> Array:
     )
 
 
-def _sample_start(program: Program, x: Array, curvature: Curvature) -> Array:
-    """For least squares, the Hessian's sample gives its own answer for one more small pass."""
-    assert curvature.rows is not None
-    loss = program.loss.take(curvature.rows)
-    loss = replace(loss, weights=loss.weights * curvature.inflation)
-    point = loss.evaluate(curvature.design, x)
-    size, step = point.loss + program.g.value(x), None
-    for _ in range(2):  # descent stops when its gains shrink, and the first ones are huge
-        step = curvature.minimise(point.gradient, x, program.g, size, step, True)
-        if step is None or not step.rough:
-            break
-    return x if step is None else step.x
+class _Newton:
+    """One run's state. The Hessian and the last step live in the program's memory, for paths."""
 
+    def __init__(self, program: Program, accuracy: float, cold: bool):
+        self.program, self.accuracy, self.memory = program, accuracy, program.memory
+        self.curvature: Any = self.memory.get("curvature")
+        self.care: Care = self.curvature.care if self.curvature else first_care(program)
+        self.is_cheap = program.design.n * gram_cost(program) + program.g.size**3 < CHEAP
+        self.is_refining = self.is_cheap and accuracy > 0 and program.loss.name == "squared"
+        self.mixer, self.damping = Anderson(program.g), float(cold)
+        self.wait, self.unproved_for = between_proofs(program, cold), 0.0
+        self.last_gain = self.last_shift = np.inf
+        self.poor, self.has_slowed = 0, False
 
-def _next_curvature(program: Program, curvatures: Array, care: Care, patience: float) -> float:
-    """Build a Hessian unless the last has drifted by under `patience`; give its drift."""
-    old = program.memory.get("curvature")
-    moved = drift(program, old.source, curvatures) if old else np.inf
-    if old is None or moved > patience or old.care != care:
-        kind = ImplicitCurvature if care.effort else Curvature
-        program.memory["curvature"] = kind(program, curvatures, care)
-    return moved
+    def update(self, curvatures: Array) -> None:
+        """Build a Hessian, unless the last one is still close enough."""
+        old, care = self.curvature, self.care
+        patience = 0.0 if self.is_cheap or self.poor or care.effort else 0.25
+        self.drift = drift(self.program, old.source, curvatures) if old else np.inf
+        self.is_fresh = self.drift > patience or old.care != care
+        if self.is_fresh:
+            kind = ImplicitCurvature if care.effort else Curvature
+            self.curvature = self.memory["curvature"] = kind(self.program, curvatures, care)
+            self.mixer = Anderson(self.program.g)
+
+    def sample_start(self, x: Array) -> Array:
+        """For least squares, the Hessian's sample gives its own answer for one more small pass."""
+        program, step = self.program, None
+        self.update(np.ones(program.design.n))
+        curvature, loss = self.curvature, program.loss.take(self.curvature.rows)
+        loss = replace(loss, weights=loss.weights * curvature.inflation)
+        point = loss.evaluate(curvature.design, x)
+        size = point.loss + program.g.value(x)
+        for _ in range(2):  # descent stops when its gains shrink, and the first ones are huge
+            step = curvature.minimise(point.gradient, x, program.g, size, step, True)
+            if step is None or not step.rough:
+                break
+        return x if step is None else step.x
+
+    def _refines(self, step: Step, share: float) -> bool:
+        """On a small least squares problem every digit is nearly free, so go on to the last."""
+        shift, before = np.max(np.abs(step.move) / (np.abs(step.x) + 1e-300)), self.last_shift
+        self.last_shift = shift
+        is_slow = shift > max(before / 100, 1e-9) and share <= 1e3 * self.accuracy
+        if is_slow and not (self.care.root or self.program.g.coupled):
+            self.care, self.last_shift = Care(self.program.design.n, root=True), np.inf
+            return True
+        return bool(shift > 1e-11 and (share > self.accuracy or shift < before / 2))
+
+    def propose(self, here: Progress, rough: bool) -> tuple[Step | None, Progress]:
+        """The model's minimiser, and what it shows about the point."""
+        program, point, g, n = self.program, here.point, self.program.g, self.program.design.n
+        warm = self.memory.get("step")
+        step = self.curvature.minimise(point.gradient, point.x, g, here.objective, warm, rough)
+        if step is None:
+            return None, here
+        self.memory["step"], gain = step, predicted_gain(program, point, step, self.curvature)
+        share = gain / here.objective if gain else 0.0
+        # The dual point differs only in the sample's rows, so its gap is larger in proportion.
+        self.expected_gap = share * (1 + n / self.care.rows) / 2
+        self.is_refining = self.is_refining and self._refines(step, share)
+        provisional = self.is_refining or ((step.x == 0) & (point.x != 0) & g.sparsifying).any()
+        is_close = self.expected_gap <= self.accuracy
+        self.unproved_for += program.design.entries if share < 1 / 3 else 0
+        if self.accuracy and ((is_close and not provisional) or self.unproved_for > self.wait):
+            if step.rough:
+                return self.propose(here, False)
+            here, self.unproved_for = certified(program, point, step, self.curvature, is_close), 0
+        here.estimate, here.ahead, here.provisional = gain, step.x, bool(provisional)
+        here.multipliers = here.multipliers or step.multipliers
+        return step, here
+
+    def review(self, found: Progress, length: float) -> bool:
+        """After a poor step, first a new Hessian and then a better one. False if none is left."""
+        damping = self.damping
+        self.damping = (
+            min(1, 10 * damping + 1e-3) if length < 0.3 else damping / 10 * (damping > 0.005)
+        )
+        is_slow = found.estimate > 0.3 * self.last_gain and (self.drift < 0.02 or not self.is_fresh)
+        is_poor = (
+            length < 0.1
+            or is_slow
+            or (
+                self.expected_gap <= self.accuracy / 4
+                and not (found.provisional or found.within(self.accuracy))
+            )
+        )
+        self.poor, self.last_gain = self.poor + 1 if is_poor else 0, found.estimate
+        self.has_slowed |= is_poor
+        if self.poor >= 3 or (length == 0 and (self.is_fresh or self.drift == 0)):
+            more = self.care.more(self.program.design.n)
+            if more is None:
+                return length > 0 and self.poor < 8
+            self.care, self.poor = more, 0
+        return True
 
 
 def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> Iterator[Progress]:
     """`accuracy` says when a dual point becomes worth its cost; at 0 none is built."""
-    current().mechanism = "newton"
-    g, memory, design = program.g, program.memory, program.design
-    care = memory["curvature"].care if "curvature" in memory else first_care(program)
-    if cold and program.loss.name == "squared" and care.rows < design.n:
-        _next_curvature(program, np.ones(design.n), care, 0.0)
-        x = _sample_start(program, x, memory["curvature"])
+    current().mechanism, run = "newton", _Newton(program, accuracy, cold)
+    if cold and program.loss.name == "squared" and run.care.rows < program.design.n:
+        x = run.sample_start(x)
     point = program.recall(x)
-    cheap = design.n * gram_cost(program) + g.size**3 < CHEAP
-    refining, shift = cheap and accuracy > 0 and program.loss.name == "squared", np.inf
-    wait, slowed = between_proofs(program, cold), False
-    mixer, damping, last, poor, unproved_for = Anderson(g), float(cold), np.inf, 0, 0
-    while np.isfinite(objective := point.loss + g.value(point.x)):
-        old, patience = memory.get("curvature"), 0.0 if cheap or poor or care.effort else 0.25
-        moved = _next_curvature(program, _damped(program, point, damping), care, patience)
-        curvature, memory["point"] = memory["curvature"], point
-        fresh = curvature is not old
-        mixer = Anderson(g) if fresh else mixer
+    while np.isfinite((found := progress(program, point)).objective):
+        program.memory["point"] = point
+        run.update(_damped(program, point, run.damping))
         # A sampled Hessian is a few percent off, so its model needs solving no better than that.
-        rough = not accuracy or (curvature.rows is not None and not slowed)
-        found, length, expected = progress(program, point), 0.0, np.inf
-        while step := curvature.minimise(
-            point.gradient, point.x, g, objective, memory.get("step"), rough
-        ):
-            memory["step"], gain = step, predicted_gain(program, point, step, curvature)
-            # The dual point differs only in the sample's rows, so its gap is larger in proportion.
-            expected = gain * (1 + design.n / care.rows) / 2 / objective if gain else 0.0
-            provisional = bool(((step.x == 0) & (point.x != 0) & g.sparsifying).any())
-            if refining:  # on a small least squares problem, every digit is nearly free
-                shift, before = np.max(np.abs(step.move) / (np.abs(step.x) + 1e-300)), shift
-                needs_qr = shift > max(before / 100, 1e-9) and gain <= 1e3 * accuracy * objective
-                if needs_qr and not care.root and not g.coupled:
-                    care, shift = Care(design.n, root=True), 1e9
-                elif gain <= accuracy * objective:
-                    refining = 1e-11 < shift < before / 2
-                refining &= shift > 1e-11
-                provisional |= refining
-            unproved_for += design.entries if gain < objective / 3 else 0
-            due = accuracy and ((expected <= accuracy and not provisional) or unproved_for > wait)
-            if due and step.rough:
-                rough = False
-                continue
-            if due:
-                found, unproved_for = (
-                    certified(program, point, step, curvature, expected <= accuracy),
-                    0,
-                )
-            found.estimate, found.ahead, found.provisional = gain, step.x, provisional
-            found.multipliers = found.multipliers or step.multipliers
-            break
+        rough = not accuracy or (run.curvature.rows is not None and not run.has_slowed)
+        (step, found), length = run.propose(found, rough), 0.0
         yield found
         if step is not None:
-            mixed = mixer.mix(point.x, step.x, curvature)
-            point, length = search(program, point, step.x, gain, mixed)
-        damping = (
-            min(1.0, 10 * damping + 1e-3) if length < 0.3 else damping / 10 * (damping > 0.005)
-        )
-
-        # After slow progress, or an end with no proof: first a new Hessian, then a better one.
-        unproved = (
-            accuracy
-            and expected <= accuracy / 4
-            and not (found.provisional or found.within(accuracy))
-        )
-        gain = found.estimate if step else np.inf
-        slow = gain > 0.3 * last and (moved < 0.02 or not fresh)
-        poor, last = poor + 1 if slow or unproved or length < 0.1 else 0, gain
-        slowed |= poor > 0
-        if poor >= 3 or (length == 0 and (fresh or moved == 0)):
-            more = care.more(design.n)
-            if more is None and (length == 0 or poor >= 8):
-                return
-            if more is not None:
-                care, poor = more, 0
+            mixed = run.mixer.mix(point.x, step.x, run.curvature)
+            point, length = search(program, point, step.x, found.estimate, mixed)
+        if not run.review(found, length):
+            return

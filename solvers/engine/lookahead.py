@@ -1,0 +1,48 @@
+"""What a model's step says about the optimum: an estimate of the gain left, and a dual point."""
+
+from solvers import certificate
+from solvers.engine.balance import balanced
+from solvers.engine.curvature import Curvature
+from solvers.engine.model import Step
+from solvers.engine.progress import Progress, progress
+from solvers.losses import Point
+from solvers.program import Program
+
+
+def predicted_gain(program: Program, point: Point, step: Step, curvature: Curvature) -> float:
+    g, move = program.g, step.x - point.x
+    curved = move @ curvature.times(move)
+    gain = g.value(point.x) - g.value(step.x) - point.gradient @ move - curved / 2
+    return max(gain, (curved + g.l2 @ move**2) / 2)
+
+
+def certified(
+    program: Program, point: Point, step: Step, curvature: Curvature, insist: bool
+) -> Progress:
+    """The bound from the slopes that the step predicts.
+
+    They are feasible as far as the Hessian is exact. What is left over is measured on the rows
+    and solved for again, a few times.
+    """
+    rows, g = curvature.rows, program.g
+    slopes = point.slopes if rows is None else point.slopes[rows]
+    change, best, origin = step.move, None, step.move
+    for left in reversed(range(4 if insist else 1 + curvature.care.single * g.polyhedral)):
+        slopes = slopes + curvature.slope_change(change)
+        dual = certificate.dual_point(program, point, slopes, rows)
+        found = progress(program, point, dual, step.multipliers)
+        best = found if best is None or found.lower > best.lower else best
+        if not left or (
+            found.lower > 0 and found.estimate <= 3 * abs(dual.loss_gap) + 1e-13 * found.objective
+        ):
+            break
+        # The model again, about the end of the step, with the gradient that the rows gave.
+        slopes = dual.slopes if rows is None else dual.slopes[rows]
+        again = curvature.settle(dual.gradient, point.x + origin, g, found.objective, step)
+        if again is None:
+            break
+        step, change, origin = again, again.move, origin + again.move
+    assert best is not None
+    if insist and best.lower == 0 and not curvature.care.single:
+        return balanced(program, point, dual, step.multipliers)
+    return best
