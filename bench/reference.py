@@ -101,6 +101,23 @@ class Statement:
             worst = max(worst, breach)
         return worst
 
+    def loosened_for(self, coefficients):
+        """The job body, with each constraint moved just far enough to admit these coefficients."""
+        w, constraints = np.reshape(coefficients, (self.d, -1)), []
+        for kind, on, first, second in self._limits(np.arange(self.d)):
+            if kind == "box":
+                fields = {"type": "box", "lower": first, "upper": second}
+            elif kind == "ball":
+                radius = max(first, np.linalg.norm(w[on].ravel(), second))
+                fields = {"type": f"l{second}_ball", "radius": radius}
+            elif kind == "equal":
+                fields = {"type": "linear_equality", "A": first, "b": first @ w[on, 0]}
+            else:
+                b = np.maximum(second, first @ w[on, 0])
+                fields = {"type": "linear_inequality", "A": first, "b": b}
+            constraints.append(fields | {"on": on})
+        return self.spec | {"constraints": constraints}
+
     def runs_away(self):
         """Whether F falls for ever in some feasible direction, by one linear program."""
         kind, k, n = self.loss["type"], self.classes, len(self.y)

@@ -25,7 +25,7 @@ class Verdict:
 
 
 def _rivals(statement, found):
-    """CVXPY's status and its point's objective and violation; again, rescaled, if asked for."""
+    """CVXPY's status, its point, and the objective and violation there; again, rescaled, if asked for."""
     attempts = [None]
     if found.coefficients is not None:
         sizes = np.abs(found.coefficients).reshape(statement.d, -1).max(axis=1)
@@ -33,15 +33,16 @@ def _rivals(statement, found):
     for sizes in attempts:
         status, w, b = statement.cvxpy(sizes, tol_gap_abs=1e-10, tol_feas=1e-10, max_iter=150)
         if w is None:
-            yield status, np.inf, np.inf
+            yield status, w, np.inf, np.inf
         else:
-            yield status, statement.objective(w, b), statement.violation(w)
+            yield status, w, statement.objective(w, b), statement.violation(w)
 
 
 def _check_point(statement, found, faults):
     value = statement.objective(found.coefficients, found.intercept)
     floor = 1e-6 * statement.constant_loss()
-    if not abs(value - found.objective) <= 1e-10 * max(value, floor) + 2 * found.rounding:
+    # The plain Poisson formula cancels, which leaves an error near 1e-15 of the constant's loss.
+    if not abs(value - found.objective) <= 1e-10 * value + 1e-8 * floor + 2 * found.rounding:
         faults.append(f"reports {found.objective!r} where the objective is {value!r}")
     if (broken := statement.violation(found.coefficients)) > 1e-8:
         faults.append(f"breaks a constraint by {broken:.1e}")
@@ -59,16 +60,21 @@ def judge(X, y, spec, time_limit=20):
     runs_away = feasible and statement.runs_away()
     if found.status == ("optimal" if runs_away else "no_minimizer"):
         verdict.faults.append(f"is wrongly called {found.status}")
-    for status, value, broken in _rivals(statement, found):
+    for status, w, value, broken in _rivals(statement, found):
         if found.status == "infeasible":
             verdict.confirmed = status.startswith("infeasible")
             if broken <= 1e-9:
                 verdict.faults.append("is called infeasible, and CVXPY has a feasible point")
         elif feasible and broken <= 1e-7:
             size = max(found.objective, 1e3 * floor)
-            if found.lower_bound > value + (1e-10 + 100 * broken) * size + found.rounding:
-                verdict.faults.append(f"bounds at {found.lower_bound!r}, above CVXPY's {value!r}")
-            verdict.confirmed = value <= found.objective + 10 * TOLERANCE * size
+            ceiling, bound = value + 1e-10 * size + found.rounding, found.lower_bound
+            if bound > ceiling and broken > 0:
+                # CVXPY's point is slightly infeasible, so it can refute only a problem it meets.
+                loosened = problem_of(X, y, statement.loosened_for(w))
+                bound = solve(loosened, Options(time_limit=time_limit)).lower_bound or 0.0
+            if bound > ceiling:
+                verdict.faults.append(f"bounds at {bound!r}, above CVXPY's {value!r}")
+            verdict.confirmed = abs(value - found.objective) <= 10 * TOLERANCE * size
         elif not feasible:
             feasible = not status.startswith("infeasible")
             break

@@ -6,12 +6,13 @@ constraint. A margin on which a feasible dual point puts real weight cannot be o
 only the null space of those margins needs searching, and it is nearly always empty.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, sparse
 
 from solvers.design import spread
+from solvers.feasibility import restore
 from solvers.problem import Array, Indices, Matrix
 from solvers.program import Program
 from solvers.run import current
@@ -145,6 +146,26 @@ def _linear_program(program: Program, still: Matrix, entries: Indices, weak: Ind
     return _as_direction(program, entries, scaled * (np.abs(scaled) > 1e-11 * np.abs(scaled).max()))
 
 
+def _mended(program: Program, direction: Array, solid: Array) -> Array:
+    """The direction with its rows met exactly. The linear program overlooks tiny entries of A."""
+    g = program.g
+    if not (len(g.b) and direction.any()) or sparse.issparse(g.A) or solid.sum() > g.size:
+        return direction
+    every, count = np.arange(g.size), int(solid.sum())
+    still = sparse.csr_array(_margin_rows(program, np.flatnonzero(solid), every)).toarray()
+    lower, upper = (np.where(g.loose & np.isinf(ends), ends, 0.0) for ends in (g.lower, g.upper))
+    cone = replace(
+        g,
+        lower=lower,
+        upper=upper,
+        A=np.vstack([g.A, still * program.scales]),
+        b=np.zeros(len(g.b) + count),
+        equal=np.append(g.equal, np.ones(count, bool)),
+    )
+    mended = restore(cone, direction, g.loose / program.scales)
+    return direction if mended is None else mended
+
+
 def complete(program: Program, x: Array) -> Runaway | None:
     """The loose part of x itself, if it puts every row on its right side."""
     found = _verified(program, x * program.g.loose)
@@ -170,7 +191,8 @@ def find_runaway(program: Program, slopes: Array, doubt: float) -> Runaway | Non
         still, weak = _margin_rows(program, np.flatnonzero(solid), entries), ~solid
     if not weak.any():
         return None
-    return _verified(program, _linear_program(program, still, entries, np.flatnonzero(weak)))
+    direction = _linear_program(program, still, entries, np.flatnonzero(weak))
+    return _verified(program, direction) or _verified(program, _mended(program, direction, solid))
 
 
 def far_along(program: Program, x: Array, runaway: Runaway, depth: float) -> Array:

@@ -131,9 +131,11 @@ def _watch_for_runaway(
 ) -> Iterator[Progress]:
     """Hold back the verdict until a minimiser is known to exist, or known not to."""
     solver, runaway, found = _solver(program, x, min(accuracy, 1e-3), cold), None, None
+    # Below this the fit is perfect, and the slopes no longer tell which rows are in doubt.
+    perfect = 1e-11 * program.loss.constant_loss()
     for found in solver:
         runaway = separation.complete(program, found.x) if found.point.loss < 0.1 else None
-        if runaway or found.lower > 0 or found.estimate <= 1e-9 * found.objective:
+        if runaway or found.lower > 0 or found.estimate <= 1e-9 * found.objective + perfect:
             break
         yield replace(found, undecided=True)
     if found is None:
@@ -142,6 +144,7 @@ def _watch_for_runaway(
         proved = found.dual is not None and found.lower > 0
         slopes = found.dual.slopes if found.dual and proved else found.point.slopes
         doubt = 0.0 if proved else 100 * min(found.estimate, found.objective)
+        doubt = np.inf if found.point.loss <= 10 * perfect else doubt
         runaway = separation.find_runaway(program, slopes, doubt)
     if runaway is None:
         yield found

@@ -40,22 +40,27 @@ def _solve(matrix: Array, right: Array) -> Array:
     return units * linalg.lstsq(scaled, units * right, 1e-13, lapack_driver="gelsy")[0]
 
 
-def balanced(
+def _mended(
     program: Program, point: Point, dual: DualPoint, multipliers: Multipliers | None = None
 ) -> Progress:
-    """As `progress`, with a few rounds of mending if the values as given prove nothing."""
     g = program.g
     multipliers = multipliers or g.no_multipliers()
     rows = np.where(g.equal, multipliers.rows, np.maximum(multipliers.rows, 0))
+    # An l1 that rounding in the model can outweigh is all but an equality too.
+    faint = (g.l1 > 0) & (g.l2 + g.group_weights == 0) & ~g.ball_masks.any(axis=0)
+    faint &= g.l1 < 1e-7 * point.loss * program.scales if faint.any() and dual.loss_gap else False
     tight = g.loose & (point.x > g.lower) & (point.x < g.upper)
-    missed = np.inf
+    missed, tried = np.inf, []
     for left in reversed(range(7)):
         if left < 6 or dual.slopes is not point.slopes or not tight.any():
             found = progress(program, point, dual, replace(multipliers, rows=rows))
-            if found.lower > 0 or not left:
-                return found
+            tried.append(found)
+            if found.lower > (0.9999999 * found.objective if faint.any() else 0) or not left:
+                break
         pull = -dual.gradient - rows @ g.A if len(rows) else -dual.gradient
-        tight |= g.loose & np.isinf(np.where(pull > 0, g.upper, g.lower))
+        if faint.any():
+            pull -= np.clip(pull, -g.l1, g.l1) * faint
+        tight |= (g.loose | (faint & (pull != 0))) & np.isinf(np.where(pull > 0, g.upper, g.lower))
         if not 0 < np.count_nonzero(tight) <= DENSE_LIMIT:
             break
         columns = program.columns_of(tight)
@@ -80,4 +85,19 @@ def balanced(
             excess = max(program.loss.weights @ np.abs(slopes), 1.0)
             slopes, rows = slopes / excess, rows / excess
         dual = certificate.dual_point(program, point, slopes)
-    return progress(program, point, dual, replace(multipliers, rows=rows))
+    tried = tried or [progress(program, point, dual, replace(multipliers, rows=rows))]
+    return max(reversed(tried), key=lambda each: each.lower)
+
+
+def balanced(
+    program: Program, point: Point, dual: DualPoint, multipliers: Multipliers | None = None
+) -> Progress:
+    """As `progress`, with a few rounds of mending if the values as given prove nothing."""
+    found = _mended(program, point, dual, multipliers)
+    if point.loss < 1e-4 * found.objective < found.estimate:
+        # Where the fit is perfect, the slopes are mere noise about 0, and only the penalty counts.
+        zero = certificate.dual_point(program, point, 0 * dual.slopes)
+        flat = replace(point, curvatures=0 * point.curvatures)
+        others = _mended(program, flat, zero, multipliers), progress(program, point, zero)
+        found = replace(max(found, *others, key=lambda each: each.lower), point=point)
+    return found

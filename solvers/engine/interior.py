@@ -17,7 +17,7 @@ from solvers.problem import Array
 class _Path:
     """The primal and dual variables on their way along the central path."""
 
-    def __init__(self, model: Model, size: float):
+    def __init__(self, model: Model, size: float, boost: float):
         g = model.g
         self.model, self.origin = model, g.clip(model.x)
         self.lifted = lifted = Lifted(model, self.origin, size)
@@ -29,7 +29,8 @@ class _Path:
         A = A.toarray() if sparse.issparse(A) else A
         self.equalities = np.pad(A, ((0, 0), (0, lifted.size - g.size)))
         self.right, self.equal_duals = g.b[g.equal] - A @ self.origin, np.zeros(len(A))
-        mu = 2 * size * lifted.strain / (len(lifted.values) + len(lifted.heads) + 1)
+        self.strain = lifted.strain * boost
+        mu = 2 * size * self.strain / (len(lifted.values) + len(lifted.heads) + 1)
         parts: list[tuple[Any, Any, Array]] = []
         if len(lifted.values):
             low, high, softness, reach = lifted.intervals
@@ -158,20 +159,12 @@ def _snapped(model: Model, history: list[tuple[float, Array]], spans: Array) -> 
     return snapped
 
 
-def interior(model: Model) -> Step | None:
-    g = model.g
-    size = model.size
-    if size is None:
-        curvature = model.hessian.diagonal() + g.l2
-        size = np.sum(model.gradient**2 / curvature, where=curvature > 0) + g.value(model.x)
-        size += curvature @ model.x**2 + 1e-300
-    if model.ridge > RIDGE:  # a coarse Hessian may not be convex without its ridge
-        convex = model.hessian + np.diag(model.ridge * model.hessian.diagonal())
-        model = replace(model, hessian=convex, ridge=RIDGE)
-    path = _Path(model, size)
+def _follow(path: _Path, size: float, limit: int) -> list[tuple[float, Array]]:
+    """Predictor and corrector steps. Gives the gap and the point after each."""
+    model, g = path.model, path.model.g
     degree, wanted = sum(cone.degree for cone in path.cones), model.accuracy * size
-    history, left, factors = [(path.gap(), path.x)], path.lifted.strain, None
-    for _ in range(150):
+    history, left = [(path.gap(), path.x)], path.strain
+    for _ in range(limit):
         path.factor()
         residual, gap = path.residual(), history[-1][0]
         pace = path.direct(residual, None)
@@ -185,7 +178,7 @@ def interior(model: Model) -> Step | None:
             break
         length = min(1.0, (0.995 if gap < 1e-3 * size else 0.97) / pace) if pace > 0 else 1.0
         path.advance(length)
-        left, factors = left * (1 - length), path.factors
+        left *= 1 - length
         history.append((path.gap(), path.x))
         gap = history[-1][0]
         if (
@@ -194,7 +187,25 @@ def interior(model: Model) -> Step | None:
             and (gap <= 1e-5 * wanted or is_feasible(g, g.clip(path.x)))
         ):
             break
-    if factors is None:
+    return history
+
+
+def interior(model: Model) -> Step | None:
+    g = model.g
+    size = model.size
+    if size is None:
+        curvature = model.hessian.diagonal() + g.l2
+        size = np.sum(model.gradient**2 / curvature, where=curvature > 0) + g.value(model.x)
+        size += curvature @ model.x**2 + 1e-300
+    if model.ridge > RIDGE:  # a coarse Hessian may not be convex without its ridge
+        convex = model.hessian + np.diag(model.ridge * model.hessian.diagonal())
+        model = replace(model, hessian=convex, ridge=RIDGE)
+    for boost in (1.0, 1e8):  # a start that is too small crawls, and a large one costs a few steps
+        path = _Path(model, size, boost)
+        history = _follow(path, size, 70 if boost == 1 else 150)
+        if history[-1][0] <= 1e3 * model.accuracy * size:
+            break
+    if len(history) == 1:
         return None
     x = _snapped(model, history, path.lifted.spans)
     if x is None:

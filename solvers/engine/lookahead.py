@@ -43,6 +43,7 @@ def certified(
             break
         step, change, origin = again, again.move, origin + again.move
     assert best is not None
-    if insist and best.lower == 0 and not curvature.care.single:
-        return balanced(program, point, dual, step.multipliers)
+    if insist and best.lower < 0.99 * best.objective and not curvature.care.single:
+        mended = balanced(program, point, dual, step.multipliers)
+        return mended if mended.lower >= best.lower else best
     return best

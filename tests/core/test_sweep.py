@@ -14,11 +14,17 @@ ONCE_FAILED = {
     240: "a simplex across columns of very different size",
     279: "max_absolute with a residual near 0",
     320: "a monotone chain across 15 decades",
+    329: "an equality that forces a wild start",
     772: "snapping an entry that a monotone chain ties to a stiff one",
     1100: "an exact fit, whose digits never settle",
     1456: "a box that misses a ball, across 19 decades",
     1926: "dual values that a tight solve spoils",
-    329: "an equality that forces a wild start",
+    2293: "a runaway that shows only once the loss is near 0",
+    2382: "an interior point that starts too small",
+    2608: "a perfect fit, where the best slopes are 0",
+    2755: "equalities so sensitive that CVXPY's near miss scores lower",
+    3012: "an l1 that is faint beside columns of size 1e11",
+    3331: "a runaway along rows that span 18 decades",
 }
 QUICK = [seed for seed in range(176) if case(seed)[0].shape[1] < 110]
 
