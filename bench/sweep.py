@@ -25,7 +25,7 @@ class Verdict:
 
 
 def _rivals(statement, found):
-    """CVXPY's status, its point, and the objective and violation there; again, rescaled, if asked for."""
+    """CVXPY's status, point, objective and violation. If asked again, it is rescaled."""
     attempts = [None]
     if found.coefficients is not None:
         sizes = np.abs(found.coefficients).reshape(statement.d, -1).max(axis=1)

@@ -21,6 +21,10 @@ _NULL_SPACE_LIMIT = 2500  # entries; past it the linear program takes the rows t
 _ZERO = 1e-7  # of a margin's terms
 
 
+class Undecided(Exception):
+    """The linear program offers a direction, and it does not pass the check."""
+
+
 @dataclass(frozen=True)
 class Runaway:
     direction: Array
@@ -149,7 +153,7 @@ def _linear_program(program: Program, still: Matrix, entries: Indices, weak: Ind
 def _mended(program: Program, direction: Array, solid: Array) -> Array:
     """The direction with its rows met exactly. The linear program overlooks tiny entries of A."""
     g = program.g
-    if not (len(g.b) and direction.any()) or sparse.issparse(g.A) or solid.sum() > g.size:
+    if not direction.any() or sparse.issparse(g.A) or solid.sum() > g.size:
         return direction
     every, count = np.arange(g.size), int(solid.sum())
     still = sparse.csr_array(_margin_rows(program, np.flatnonzero(solid), every)).toarray()
@@ -192,7 +196,10 @@ def find_runaway(program: Program, slopes: Array, doubt: float) -> Runaway | Non
     if not weak.any():
         return None
     direction = _linear_program(program, still, entries, np.flatnonzero(weak))
-    return _verified(program, direction) or _verified(program, _mended(program, direction, solid))
+    found = _verified(program, direction) or _verified(program, _mended(program, direction, solid))
+    if found is None and direction.any():
+        raise Undecided
+    return found
 
 
 def far_along(program: Program, x: Array, runaway: Runaway, depth: float) -> Array:

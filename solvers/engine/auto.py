@@ -130,25 +130,29 @@ def _watch_for_runaway(
     program: Program, x: Array, accuracy: float, cold: bool
 ) -> Iterator[Progress]:
     """Hold back the verdict until a minimiser is known to exist, or known not to."""
-    solver, runaway, found = _solver(program, x, min(accuracy, 1e-3), cold), None, None
-    # Below this the fit is perfect, and the slopes no longer tell which rows are in doubt.
-    perfect = 1e-11 * program.loss.constant_loss()
+    solver, has_looked = _solver(program, x, min(accuracy, 1e-3), cold), False
+    perfect = 1e-10 * program.loss.constant_loss()
     for found in solver:
+        # Only a feasible dual point, or a search of every row, can show that nothing runs away.
+        is_decisive = found.lower > 0 or found.point.loss <= perfect
+        is_settled = not has_looked and found.estimate <= 1e-9 * found.objective + perfect / 10
         runaway = separation.complete(program, found.x) if found.point.loss < 0.1 else None
-        if runaway or found.lower > 0 or found.estimate <= 1e-9 * found.objective + perfect:
+        if runaway is None and (is_decisive or is_settled):
+            slopes = (found.dual if found.dual and found.lower > 0 else found.point).slopes
+            doubt = 0.0 if found.lower > 0 else 100 * min(found.estimate, found.objective)
+            doubt, has_looked = np.inf if found.point.loss <= perfect else doubt, True
+            try:
+                runaway = separation.find_runaway(program, slopes, doubt)
+            except separation.Undecided:
+                if is_decisive:
+                    yield replace(found, undecided=True)
+                    return
+        if runaway:
             break
-        yield replace(found, undecided=True)
-    if found is None:
-        return
-    if runaway is None:
-        proved = found.dual is not None and found.lower > 0
-        slopes = found.dual.slopes if found.dual and proved else found.point.slopes
-        doubt = 0.0 if proved else 100 * min(found.estimate, found.objective)
-        doubt = np.inf if found.point.loss <= 10 * perfect else doubt
-        runaway = separation.find_runaway(program, slopes, doubt)
-    if runaway is None:
-        yield found
-        yield from solver
+        yield replace(found, undecided=not is_decisive)
+        if is_decisive:
+            yield from solver
+    else:
         return
     # So far out, the separated rows are below rounding, and the rest are solved as usual.
     far = restore(program.g, separation.far_along(program, found.x, runaway, 45.0))

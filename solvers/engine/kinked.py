@@ -61,14 +61,17 @@ def _smoothed_start(program: Program, x: Array, band: int) -> Array:
     return x
 
 
-def _kinks(program: Program, point: Point, near: Indices) -> Kinks:
-    """The near rows, and one more that stands for all the frozen ones."""
+def _kinks(program: Program, point: Point, near: Indices, share: float) -> Kinks:
+    """The near rows, and one more that stands for all the frozen ones.
+
+    The slopes may use only `share` of their range.
+    """
     loss, formula = program.loss.take(near), program.loss.formula
     matrix, residuals = program.design.take(near).explicit(), point.z[near] - loss.y
-    low, high = formula.low * loss.weights, formula.high * loss.weights
+    low, high = share * formula.low * loss.weights, share * formula.high * loss.weights
     softness = formula.softness / loss.weights
     if isinstance(loss, LargestResidual):
-        return Kinks(matrix, residuals, low, high, softness, largest=True)
+        return Kinks(matrix, residuals, low, high, softness, largest=share)
     if formula.signed:  # turned so that the slopes start at 0
         matrix, residuals, low, high = matrix * -loss.y[:, None], residuals * -loss.y, -high, -low
     if len(near) == program.design.n:
@@ -116,6 +119,7 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
     first = 1e-13 if n * g.size**2 < 1e6 and g.polyhedral else usual
     attempts = [(first, False), (1e-13 if first == usual else usual, False), (1e-10, False)]
     attempts += [(usual, True), (1e-14, True)]
+    share = 1.0
     while attempts and np.isfinite(best.objective):
         wanted, by_root = attempts[0]
         root = np.zeros((0, g.size)) if by_root else None
@@ -123,7 +127,7 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
         reach = max(np.abs(point.z - loss.y).mean(), size if loss.kinked else np.sqrt(size))
         model = Model(
             np.zeros((g.size, g.size)), np.zeros(g.size), point.x, g, size, reach / program.scales,
-            _kinks(program, point, near), root, accuracy=wanted,
+            _kinks(program, point, near, share), root, accuracy=wanted,
         )  # fmt: skip
         step, wrong = minimise(model), near[:0]
         if step is not None:
@@ -148,3 +152,6 @@ def kinked(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
                 point, best = ahead, found
         if not len(wrong) and not best.objective < size / 10:
             del attempts[0]
+            if step is not None and len(near) == n and loss.kinked:
+                # A perfect fit has slopes far inside their range, where they would have few digits.
+                share = min(1.0, 1e3 * np.abs(_slopes(program, point, near, step)).max()) or 1.0

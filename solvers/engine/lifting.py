@@ -153,7 +153,7 @@ class Lifted:
         assert model.kinks is not None
         matrix, residuals = model.kinks.matrix, model.kinks.residuals
         top = np.abs(residuals).max() + 1e-300
-        self._extras(np.ones(1))
+        self._extras(np.full(1, model.kinks.largest))
         self._describe(np.concatenate([residuals, -residuals]) - 2 * top, 0.0)
         cap = -np.ones((len(residuals), 1))
         stack = sparse.block_array if sparse.issparse(matrix) else np.block

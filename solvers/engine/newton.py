@@ -22,6 +22,10 @@ from solvers.run import current
 def _damped(program: Program, point: Point, damping: float) -> Array:
     """Curvatures that, where a loss is linear, lean toward those of reweighted least squares."""
     formula = program.loss.formula
+    if damping and program.loss.name in ("gamma", "logistic") and point.loss > 10:
+        wrong = point.z if formula.signed else point.z - np.log(program.loss.y)
+        secant = np.minimum(np.abs(point.slopes), 1) / np.maximum(np.abs(wrong), 4)
+        return np.maximum(point.curvatures, damping * secant)
     if formula.family != PIECEWISE or not damping or np.isinf(formula.high - formula.low):
         return point.curvatures
     secant = (formula.high - formula.low) / 2 / np.abs(point.z - program.loss.y)

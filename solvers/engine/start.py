@@ -68,12 +68,7 @@ def starting_point(program: Program, start: Array | None) -> Array | None:
         if len(g.b) and g.size > max(program.design.n, 250) and 2 * np.count_nonzero(x) > g.size:
             x = _narrowed(program, x)
         x = _with_constant(program, x)
-        if (
-            x[: -program.loss.classes].any()
-            and g.size <= DENSE_LIMIT
-            and program.loss.name != "squared"
-            and not program.loss.kinked
-        ):
+        if x[: -program.loss.classes].any() and g.size <= DENSE_LIMIT and not program.loss.kinked:
             x = _tamed(program, x)
     if start is not None:
         start = restore(g, start, None if np.any(start[:-1]) else 1.0 * ~g.fixed)

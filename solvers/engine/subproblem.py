@@ -11,7 +11,7 @@ from solvers.regularizer import Multipliers, Regularizer
 @dataclass(frozen=True)
 class Kinks:
     """Rows kept exactly. With r = residuals + matrix (v - x), each adds the largest
-    t r - softness t^2 / 2 over t in [low, high]; or, if `largest`, all add max |r|.
+    t r - softness t^2 / 2 over t in [low, high]; or, if `largest`, all add `largest` times max |r|.
     """
 
     matrix: Matrix
@@ -19,7 +19,7 @@ class Kinks:
     low: Array
     high: Array
     softness: Array
-    largest: bool = False
+    largest: float = 0.0
 
 
 @dataclass(frozen=True)

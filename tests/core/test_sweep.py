@@ -25,6 +25,10 @@ ONCE_FAILED = {
     2755: "equalities so sensitive that CVXPY's near miss scores lower",
     3012: "an l1 that is faint beside columns of size 1e11",
     3331: "a runaway along rows that span 18 decades",
+    4354: "a runaway that an early look misses",
+    4388: "gamma, started where it is linear",
+    5412: "least squares from a wild feasible point",
+    5647: "a perfect fit whose slopes are tiny",
 }
 QUICK = [seed for seed in range(176) if case(seed)[0].shape[1] < 110]
 
