@@ -101,7 +101,7 @@ def _is_wide(program: Program, x: Array) -> bool:
     if g.size < 250 or 2 * np.count_nonzero(g.sparsifying & (x == 0)) < g.size:
         return False
     shrunk = (g.l1 + g.group_weights).any() or (g.ball_orders == 1).any()
-    return g.size > (program.design.n / 20 if shrunk else program.design.n)
+    return g.size > (min(program.design.n / 20, 500) if shrunk else program.design.n)
 
 
 def _shedding(program: Program, x: Array, accuracy: float) -> Iterator[Progress]:
