@@ -8,7 +8,7 @@ run: .venv/run.installed
 	$(BIN)/dualgap serve $(ARGS)
 
 test: kernels
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # Compile once, so that the processes that the tests start do not each do it.
 kernels: .venv/test.installed
