@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -93,14 +92,10 @@ class Driver:
     @cached_property
     def _rough_floor(self) -> float:
         """From a few rows: enough to see that the floor is far below, and not worth computing."""
-        design, loss = self.program.design, self.program.loss
-        if design.n < 5000:
+        n = self.program.design.n
+        if n < 5000:
             return self.floor
-        few = loss.take(spread(500, design.n))
-        return (
-            1e-6 * replace(few, weights=few.weights / few.weights.sum()).constant_loss()
-            or self.floor
-        )
+        return 1e-6 * self.program.take(spread(500, n)).loss.constant_loss() or self.floor
 
     def record(self, iterate: Iterate) -> float:
         """Take in an iterate, and give its objective."""

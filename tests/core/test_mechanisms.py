@@ -98,17 +98,11 @@ def test_sampled_curvature_against_scikit_learn(classes, store):
 
 
 WARMED = """
-import sys
-from numba.core.dispatcher import Dispatcher
 from bench.cases import case
 from solvers.solve import warm_up
+from tests.compiled import loaded
 from tests.core.solving import run
 from tests.core.test_mechanisms import SHAPES, tall, text
-
-def loaded():
-    modules = [module for name, module in sys.modules.items() if name.startswith("solvers.")]
-    kernels = [k for module in modules for k in vars(module).values() if isinstance(k, Dispatcher)]
-    return {(k.__name__, signature) for k in kernels for signature in k.signatures}
 
 warm_up()
 before, brief = loaded(), {"max_iterations": 2}

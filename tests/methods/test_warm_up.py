@@ -6,17 +6,11 @@ import sys
 from tests import harness
 
 SCRIPT = """
-import sys
-from numba.core.dispatcher import Dispatcher
 from solvers.fit import warm_up
 from solvers.problem import Model
+from tests.compiled import loaded
 from tests.methods.problems import NAMED, case
 from tests.methods.test_optima import TERMS
-
-def loaded():
-    modules = [module for name, module in sys.modules.items() if name.startswith("solvers.")]
-    kernels = [k for module in modules for k in vars(module).values() if isinstance(k, Dispatcher)]
-    return {(k.__name__, signature) for k in kernels for signature in k.signatures}
 
 warm_up()
 before = loaded()
