@@ -7,7 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from dualgap.settings import Settings
-from dualgap.store.database import BACKGROUND_LOCK, Database, Row
+from dualgap.store.database import BACKGROUND_LOCK, Database, Row, Statement
+from dualgap.store.prepared import Prepared
 from dualgap.store.schema import (
     BACKGROUND,
     FINAL,
@@ -104,18 +105,18 @@ _BACKGROUND_HAS_ROOM = sa.select(sa.func.count()).select_from(_other).where(
     _other.c.priority == literal(BACKGROUND),
     _other.c.pool == sa.bindparam("my_pool"),
 ).scalar_subquery() < sa.bindparam("background_seats")
-_CLAIM_NAMED = _claim(_NAMED, jobs.c.priority == literal(FOREGROUND))
-_CLAIM_OLDEST = _claim(_oldest(FOREGROUND))
+_CLAIM_NAMED = Prepared(_claim(_NAMED, jobs.c.priority == literal(FOREGROUND)))
+_CLAIM_OLDEST = Prepared(_claim(_oldest(FOREGROUND)))
 _CLAIM_NAMED_CHILD = _claim(_NAMED, _BACKGROUND_HAS_ROOM)
 _CLAIM_OLDEST_CHILD = _claim(_oldest(BACKGROUND), _BACKGROUND_HAS_ROOM)
-_ANY_CHILD = (
+_ANY_CHILD = Prepared(
     sa.select(jobs.c.seq)
     .where(in_state("queued"), jobs.c.priority == literal(BACKGROUND))
     .limit(literal(1))
 )
 _STANDING = sa.select(_CANCEL_ASKED.label("cancelled"), *_RIVALS).where(_CURRENT)
 _UPDATE = jobs.update().where(_CURRENT).returning(jobs.c.id)
-_END = _UPDATE.values(ended(sa.bindparam("final_state")))
+_END = Prepared(_UPDATE.values(ended(sa.bindparam("final_state"))))
 _RUNNING_IN_POOL = in_state("running") & (jobs.c.pool == sa.bindparam("my_pool"))
 _WATCHED = sa.select(
     *jobs.c["id", "claim", "attempts", "pid"],
@@ -240,5 +241,5 @@ class Attempts:
         count = _count(in_state("queued", table=_other), old, most=most)
         return self._database.rows(sa.select(count))[0][0]
 
-    def _write(self, update: sa.Executable, run: Row, **values: Any) -> bool:
+    def _write(self, update: Statement, run: Row, **values: Any) -> bool:
         return self._database.write(update, job=run.id, my_claim=run.claim, **values) is not None

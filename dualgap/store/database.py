@@ -11,9 +11,11 @@ import sqlalchemy as sa
 from dualgap.settings import Settings
 from dualgap.store.errors import DiskFull, Unavailable
 from dualgap.store.files import file_lock, sync
+from dualgap.store.prepared import Prepared
 from dualgap.store.schema import REVISION
 
 Row = sa.Row[*tuple[Any, ...]]
+Statement = sa.Executable | Prepared
 
 _MIGRATION_LOCK, BACKGROUND_LOCK = 0x6475616C00, 0x6475616C01
 _POSTGRESQL_DISK_FULL = "53100"
@@ -26,6 +28,17 @@ _POSTGRESQL_OPTIONS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 12_000,
 }
+_POSTGRESQL_SESSION = """
+    SET idle_in_transaction_session_timeout = '10s';
+    -- A queue outruns its statistics, and a plan made for a small table is kept as it grows.
+    -- Plain index scans suit every size, and they alone clear away the entries of ended jobs.
+    SET enable_seqscan = off;
+    SET enable_bitmapscan = off;
+    SET jit = off;  -- or the cost charged for an unavoidable scan would set the compiler going
+    -- The default method takes longer over a request or a result than all else in storing it.
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)
+"""
 
 
 def _url(settings: Settings) -> sa.URL:
@@ -36,6 +49,20 @@ def _url(settings: Settings) -> sa.URL:
         if url.get_backend_name() in ("postgresql", "postgres"):
             return url.set(drivername="postgresql+psycopg")
     raise ValueError("Set DUALGAP_DATABASE_URL as postgresql://USER:PASSWORD@HOST/DATABASE.")
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+        cause = getattr(error, "orig", None)
+        if (
+            getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+            or getattr(cause, "sqlstate", None) == _POSTGRESQL_DISK_FULL
+        ):
+            raise DiskFull("The database's disk is full.") from error
+        raise Unavailable("The database is not available.") from error
 
 
 class Database:
@@ -66,21 +93,12 @@ class Database:
             connection.execute("PRAGMA synchronous = NORMAL")  # and see `_make_durable`
             connection.execute("PRAGMA journal_size_limit = 67108864")
         else:
-            connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+            connection.execute(_POSTGRESQL_SESSION)
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
-        try:
-            with self.engine.connect() as connection:
-                yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-            cause = getattr(error, "orig", None)
-            if (
-                getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-                or getattr(cause, "sqlstate", None) == _POSTGRESQL_DISK_FULL
-            ):
-                raise DiskFull("The database's disk is full.") from error
-            raise Unavailable("The database is not available.") from error
+        with _own_errors(), self.engine.connect() as connection:
+            yield connection
 
     @contextmanager
     def transaction(self, lock: int | None = None) -> Iterator[sa.Connection]:
@@ -97,19 +115,21 @@ class Database:
                 raise
             self._make_durable()
 
-    def rows(self, statement: sa.Executable, **values: Any) -> list[Row]:
+    def rows(self, statement: Statement, **values: Any) -> list[Row]:
+        if isinstance(statement, Prepared):
+            with _own_errors():
+                return statement.rows(self.engine, values)
         with self.connect() as connection:
             return list(connection.execute(statement, values).all())
 
-    def row(self, statement: sa.Executable, **values: Any) -> Row | None:
+    def row(self, statement: Statement, **values: Any) -> Row | None:
         return next(iter(self.rows(statement, **values)), None)
 
-    def write(self, statement: sa.Executable, **values: Any) -> Row | None:
+    def write(self, statement: Statement, **values: Any) -> Row | None:
         """Like `row`, but what it wrote outlasts a power cut."""
-        with self.connect() as connection:
-            row = connection.execute(statement, values).one_or_none()
-            self._make_durable()
-            return row
+        row = self.row(statement, **values)
+        self._make_durable()
+        return row
 
     def _make_durable(self) -> None:
         """`synchronous = FULL` would do this with the write lock held, and all would wait."""

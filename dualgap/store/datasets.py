@@ -17,7 +17,7 @@ from dualgap.store.schema import Now, datasets, new_id
 
 _ABANDONED_SECONDS = 6 * 3600
 _DESCRIBED = sa.select(datasets.c.seq, datasets.c.id, datasets.c.created_at, datasets.c.description)
-_MINE = (datasets.c.id == sa.bindparam("dataset")) & (datasets.c.owner == sa.bindparam("who"))
+_MINE = owned.mine(datasets, "dataset")
 _GET = _DESCRIBED.where(_MINE)
 
 

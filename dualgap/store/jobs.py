@@ -12,7 +12,19 @@ from dualgap.store import owned
 from dualgap.store.database import Database, Row
 from dualgap.store.errors import Conflict, NotFound, QueueFull
 from dualgap.store.owned import Idempotency
-from dualgap.store.schema import FINAL, FOREGROUND, Now, ended, in_state, jobs, new_id, requests
+from dualgap.store.prepared import Prepared
+from dualgap.store.schema import (
+    BACKGROUND,
+    FINAL,
+    FOREGROUND,
+    Now,
+    ended,
+    in_state,
+    jobs,
+    literal,
+    new_id,
+    requests,
+)
 from dualgap.store.tallies import Tallies
 
 
@@ -35,16 +47,20 @@ _LIFECYCLE = (
     *jobs.c["seq", "id", "kind", "parent_id", "attempts", "outcome", "error", "progress"],
     *jobs.c["created_at", "started_at", "finished_at"],
 )
-_MINE = sa.and_(
-    jobs.c.id == sa.bindparam("job"),
-    jobs.c.owner == sa.bindparam("who"),
-    jobs.c.kind == sa.bindparam("of_kind"),
-)
+_MINE = owned.mine(jobs, "job") & (jobs.c.kind == sa.bindparam("of_kind"))
 _GET = {
-    part: sa.select(*_LIFECYCLE, jobs.c[part]).where(_MINE)
+    part: Prepared(sa.select(*_LIFECYCLE, jobs.c[part]).where(_MINE))
     for part in ("result", "summary", "trace", "fit")
 }
 _GIVEN = ("id", "kind", "owner", "dataset_id", "idempotency_key", "request_digest")
+_ROOM = sa.bindparam("room", type_=sa.BigInteger)
+_NEWEST = sa.select(sa.func.max(jobs.c.seq)).correlate(None).scalar_subquery()
+# Counting takes as long as the queue is. It cannot be full if it holds only recent jobs.
+_MAY_BE_FULL = sa.exists().where(
+    in_state("queued"),
+    jobs.c.priority.in_([literal(FOREGROUND), literal(BACKGROUND)]),
+    jobs.c.seq <= _NEWEST - _ROOM + literal(1),
+)
 _QUEUED = sa.select(sa.func.count()).where(in_state("queued")).scalar_subquery()
 _ADD_IF_ROOM = (
     jobs.insert()
@@ -55,20 +71,23 @@ _ADD_IF_ROOM = (
             sa.literal("queued"),
             sa.literal(FOREGROUND),
             Now(),
-        ).where(sa.bindparam("room") > _QUEUED),
+        ).where(~_MAY_BE_FULL | (_QUEUED < _ROOM)),
     )
     .returning(*_LIFECYCLE, jobs.c.result)
 )
 _ADD_REQUEST = requests.insert()
 # PostgreSQL does both in one statement, which saves three round trips.
 _added = _ADD_IF_ROOM.cte("added")
-_ADD_BOTH = sa.select(_added).add_cte(
-    _ADD_REQUEST.from_select(
-        ["job_id", "body", "start"],
-        sa.select(
-            _added.c.id, *(sa.bindparam(name, type_=sa.LargeBinary) for name in ("text", "fitted"))
-        ),
-    ).cte("request")
+_ADD_BOTH = Prepared(
+    sa.select(_added).add_cte(
+        _ADD_REQUEST.from_select(
+            ["job_id", "body", "start"],
+            sa.select(
+                _added.c.id,
+                *(sa.bindparam(name, type_=sa.LargeBinary) for name in ("text", "fitted")),
+            ),
+        ).cte("request")
+    )
 )
 
 
@@ -185,4 +204,5 @@ def _cancel(connection: sa.Connection, id: str) -> None:
     # A parent with a running child runs once more, to gather what that child keeps.
     gathering = sa.exists().where(child.c.parent_id == id, in_state("running", table=child))
     end = jobs.update().where(in_state("queued", "waiting")).values(ended("cancelled"))
-    connection.execute(end.where(children | (itself & ~gathering)))
+    for which in (children, itself & ~gathering):
+        connection.execute(end.where(which))

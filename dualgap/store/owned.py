@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from dualgap.store.database import Database, Row
 from dualgap.store.errors import Conflict, NotFound
+from dualgap.store.schema import literal
 
 ANONYMOUS = ""
 
@@ -21,6 +22,13 @@ class Idempotency:
     @classmethod
     def of(cls, owner: str, kind: str, key: str, request_digest: str) -> "Idempotency":
         return cls(hashlib.sha256(f"{owner} {kind} {key}".encode()).hexdigest(), request_digest)
+
+
+def mine(table: sa.Table, id: str) -> sa.ColumnElement[bool]:
+    """The row named by the parameter `id`, if it belongs to the parameter `who`."""
+    # Given the bare column, PostgreSQL may search all the owner's rows instead of using the id.
+    owner = table.c.owner + literal("")
+    return (table.c.id == sa.bindparam(id)) & (owner == sa.bindparam("who"))
 
 
 def idempotency_values(idempotency: Idempotency | None) -> dict[str, str | None]:

@@ -156,6 +156,26 @@ def test_a_jobs_bookkeeping_does_not_grow_with_the_jobs_before_it(tmp_path):
     assert 0 < counts[-1] <= counts[5] + 20
 
 
+def test_postgresql_reads_one_row_to_poll_a_job_and_none_of_the_queue_to_add_one(
+    postgres, tmp_path
+):
+    store = Store.open(Settings(data_dir=tmp_path, database_url=postgres.new_database()))
+    first, *_ = [add(store) for _ in range(60)]
+    rows_read = (
+        "SELECT seq_tup_read + idx_tup_fetch + pg_stat_get_xact_tuples_returned("
+        "'jobs_by_state'::regclass) FROM pg_stat_xact_user_tables WHERE relname = 'jobs'"
+    )
+    with store.database.connect() as connection:  # the pool's only one
+        session = connection.connection.driver_connection
+    with session.transaction():
+        (before,) = session.execute(rows_read).fetchone()
+        store.jobs.get("me", first)
+        add(store)
+        (after,) = session.execute(rows_read).fetchone()
+    assert 0 < after - before < 10
+    store.database.close()
+
+
 def test_a_renewed_lease_is_not_taken(store):
     add(store)
     run = store.attempts.claim(SEAT)
@@ -192,6 +212,19 @@ def test_a_repeat_is_answered_even_when_the_queue_is_full(store):
     assert add(store, idempotency=key) == first
     with pytest.raises(QueueFull):
         add(store)
+
+
+def test_only_queued_jobs_fill_the_queue(store):
+    store.settings.max_queued_jobs = 3
+    add(store)
+    for _ in range(4):
+        store.jobs.cancel("me", add(store))
+    for room in (2, 1, 1, 1):
+        for _ in range(room):
+            add(store)
+        with pytest.raises(QueueFull):
+            add(store)
+        store.attempts.claim(SEAT)
 
 
 def test_a_job_cannot_be_added_on_a_deleted_dataset(store):
