@@ -5,7 +5,6 @@ from dataclasses import replace
 import orjson
 
 from dualgap import tasks
-from dualgap.results import ResultSummary
 from dualgap.spec import JobSpec
 from solvers.fit import fit
 from worker.work import Finished, Work
@@ -17,10 +16,5 @@ def run(work: Work) -> Finished:
     time_limit = work.time_limit(task.options.time_limit)
     options = replace(task.options, threads=work.threads, time_limit=time_limit)
     solution = fit(task.problem, task.model, options, work.monitor())
-    result = tasks.to_result(task, solution)
-    return Finished(
-        result=result.model_dump_json().encode(),
-        summary=result.model_dump_json(include=set(ResultSummary.model_fields)).encode(),
-        status=result.status,
-        fit=tasks.pack(task, solution),
-    )
+    result, summary = tasks.report(task, solution)
+    return Finished(result, summary, solution.status, tasks.pack(task, solution))

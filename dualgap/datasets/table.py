@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -62,6 +63,13 @@ class Names(Sequence[str]):
     @property
     def stored(self) -> list[str] | int:
         return self._count if self.given is None else self.given
+
+    def to_json(self) -> bytes:
+        """The list of them, made without a string for each numbered name."""
+        if self.given is not None or not self._count:
+            return orjson.dumps(self[:])
+        numbers = orjson.dumps(np.arange(self._count), option=orjson.OPT_SERIALIZE_NUMPY)
+        return b'["x%b"]' % numbers[1:-1].replace(b",", b'","x')
 
     @cached_property
     def _positions(self) -> dict[str, int]:

@@ -1,11 +1,10 @@
 """Between requests and the core: checks, problems, results by name and predictions."""
 
-from dataclasses import fields
-
 import numpy as np
+import orjson
 
-from dualgap.datasets.table import Table
-from dualgap.results import Result
+from dualgap.datasets.table import Names, Table
+from dualgap.results import ResultSummary
 from dualgap.settings import Limits
 from dualgap.spec import JobSpec
 from dualgap.tasks.fitted import Fitted
@@ -22,8 +21,8 @@ __all__ = [
     "check",
     "pack",
     "predict",
+    "report",
     "select",
-    "to_result",
 ]
 
 
@@ -36,20 +35,28 @@ def build(spec: JobSpec, dataset: Table | None, limits: Limits, start: bytes | N
     return select(spec, dataset, limits, start).task()
 
 
-def to_result(task: Task, solution: Solution) -> Result:
+def report(task: Task, solution: Solution) -> tuple[bytes, bytes]:
+    """The JSON of a `Result`, and of its `ResultSummary`."""
     encoding, coefficients, intercept = task.encoding, solution.coefficients, solution.intercept
-    reported = {
-        "coefficients": None if coefficients is None else encoding.with_held(coefficients).tolist(),
-        "intercept": None if intercept is None else np.asarray(intercept, np.float64).tolist(),
-        "features": list(encoding.features if solution.features is None else solution.features),
-        "classes": encoding.classes,
+    facts = vars(solution) | {
         "rows": task.problem.X.shape[0],
         "warnings": [*task.warnings, *solution.warnings],
     }
     if solution.status == "no_minimizer":
-        reported["message"] = held_cause(task.problem, encoding) + solution.message
-    facts = {field.name: getattr(solution, field.name) for field in fields(solution)}
-    return Result.model_validate(facts | reported)
+        facts["message"] = held_cause(task.problem, encoding) + solution.message
+    summary = ResultSummary.model_validate(facts).model_dump_json().encode()
+    # These may hold millions of entries, so none becomes a Python object.
+    if coefficients is not None:
+        coefficients = np.ascontiguousarray(encoding.with_held(coefficients), np.float64)
+    features = encoding.features if solution.features is None else Names(list(solution.features))
+    point = {
+        "coefficients": coefficients,
+        "intercept": None if intercept is None else np.asarray(intercept, np.float64).tolist(),
+        "features": orjson.Fragment(features.to_json()),
+        "classes": encoding.classes,
+    }
+    rest = memoryview(orjson.dumps(point, option=orjson.OPT_SERIALIZE_NUMPY))[1:]
+    return b",".join((summary[:-1], rest)), summary
 
 
 def pack(task: Task, solution: Solution) -> bytes | None:

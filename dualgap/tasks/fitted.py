@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class Fitted:
         """An npz of plain arrays, one of which is JSON. Nothing in it is pickled."""
         facts = {
             "loss": self.loss,
-            "model": asdict(self.model),
+            "model": vars(self.model),
             "encoding": self.encoding.to_json(),
         }
         arrays: dict[str, Any] = {

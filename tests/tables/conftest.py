@@ -4,6 +4,7 @@ from itertools import count
 import pytest
 
 from dualgap import datasets, tasks
+from dualgap.results import Result
 from dualgap.settings import Limits
 from dualgap.spec import JobSpec, PredictRequest, UploadOptions
 from solvers.fit import fit
@@ -59,7 +60,7 @@ class Run:
 
     @cached_property
     def result(self):
-        return tasks.to_result(self.task, self.solution)
+        return Result.model_validate_json(tasks.report(self.task, self.solution)[0])
 
     @property
     def packed(self):
