@@ -3,9 +3,10 @@
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import orjson
 
@@ -81,6 +82,23 @@ def _on_the_wall(moment: float) -> float:
     return time.time() + moment - time.monotonic()
 
 
+@cache
+def _newcomers() -> set[Callable[[], None]]:
+    """Each gets a thread at the next tick. A brief job has left by then, and so costs none."""
+    waiting: set[Callable[[], None]] = set()
+
+    def tick() -> None:
+        while True:
+            time.sleep(_REPORT_SECONDS)
+            for call in waiting.copy():
+                with suppress(RuntimeError):  # no thread to be had: try again next time
+                    threading.Thread(target=call, name="progress", daemon=True).start()
+                    waiting.discard(call)
+
+    threading.Thread(target=tick, name="tick", daemon=True).start()
+    return waiting
+
+
 class Work:
     """One run of one job. Inside `with`, a thread reports progress and learns of a cancel."""
 
@@ -129,15 +147,18 @@ class Work:
         return Monitor(self.trace.add, lambda: self.cancelled, lambda: self.threads)
 
     def __enter__(self) -> "Work":
-        threading.Thread(target=self._keep_in_touch, name="progress", daemon=True).start()
+        _newcomers().add(self._keep_in_touch)
         return self
 
     def __exit__(self, *error: object) -> None:
+        _newcomers().discard(self._keep_in_touch)
         self._over.set()
 
     def _keep_in_touch(self) -> None:
         attempts, reported, trace_due = self.store.attempts, None, 0.0
-        while not self._over.wait(_REPORT_SECONDS):
+        pause = self._began + _REPORT_SECONDS - time.monotonic()
+        while not self._over.wait(pause):
+            pause = _REPORT_SECONDS
             with suppress(Unavailable):
                 standing = attempts.standing(self._run, self._machine)
                 if standing is None:
