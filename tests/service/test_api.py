@@ -53,6 +53,23 @@ def test_a_running_job_shows_progress_and_keeps_its_best_point_when_cancelled(an
     expect(http.post(f"{path}/predict", json={"X": [[0, 0, 0, 0]]}), 200)
 
 
+@pytest.mark.parametrize("loss", ["squared", "absolute", "logistic", "hinge", "poisson", "gamma"])
+def test_values_near_the_largest_float_end_with_a_status(service, loss):
+    X, y = np.array([[1, 2], [3, 5], [4, 1], [2, 2], [0, 4]]), np.array([1, 2, 1, 2, 1])
+    huge = [
+        ({"X": X * 1e300}, {}),
+        ({"X": X * [1e300, 1]}, {"standardize": True, "penalty": {"l1": 0.1}}),
+        ({"weights": y * 1e300, "offset": y * -1e300}, {}),
+        ({}, {"penalty": {"l2": 1e300}, "constraints": [{"type": "box", "lower": 1e300}]}),
+    ]
+    if loss not in ("logistic", "hinge"):
+        huge.append(({"y": y * 1e300}, {}))
+    for arrays, fields in huge:
+        data = {name: array.tolist() for name, array in ({"X": X, "y": y} | arrays).items()}
+        job = service.solve({"data": data, "loss": loss, "time_limit": 0.05, **fields})
+        assert Job.model_validate(job).state == "finished", job
+
+
 def test_time_limit_keeps_the_best_point(any_service):
     job = any_service.solve(slow(0.05))
     assert (job["state"], job["result"]["status"]) == ("finished", "time_limit")
