@@ -13,12 +13,13 @@ from dualgap.store.database import Database, Row
 from dualgap.store.errors import Conflict, DiskFull, NotFound
 from dualgap.store.files import move_durably
 from dualgap.store.owned import Idempotency
+from dualgap.store.prepared import Prepared
 from dualgap.store.schema import Now, datasets, new_id
 
 _ABANDONED_SECONDS = 6 * 3600
 _DESCRIBED = sa.select(datasets.c.seq, datasets.c.id, datasets.c.created_at, datasets.c.description)
 _MINE = owned.mine(datasets, "dataset")
-_GET = _DESCRIBED.where(_MINE)
+_GET = Prepared(_DESCRIBED.where(_MINE))
 
 
 class Datasets:
