@@ -4,7 +4,9 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-ENOUGH_WAKE_UPS = 32  # a worker that is woken goes on until the queue is empty
+# Messages pile up only while no worker is free. One that is woken goes on until the queue is
+# empty, so most of the pile will wake it for nothing.
+ENOUGH_WAKE_UPS = 8
 
 
 class Signals:
