@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 TASK, QUEUE = "dualgap.run_jobs", "dualgap"
 _ENDED = "dualgap-ended"
+_WAKE_UP = ""
+_BUSY_SECONDS = 0.02
 _FAILURES = (redis.RedisError, KombuError, OSError)
 _TIMEOUTS = {"socket_timeout": 1, "socket_connect_timeout": 1}
 
@@ -48,18 +50,14 @@ class BrokerSignals(Signals):
     def __init__(self, settings: Settings) -> None:
         self._celery = celery_app(settings, max_retries=0, **_TIMEOUTS)
         self._redis = redis.Redis.from_url(_url(settings), retry=Retry(NoBackoff(), 0), **_TIMEOUTS)
-        self._outbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[str] = queue.SimpleQueue()  # ended ids, and wake-ups
         threading.Thread(target=self._deliver, name="broker", daemon=True).start()
 
     def queued(self) -> None:
-        self._outbox.put(self._wake_a_worker)
-
-    def _wake_a_worker(self) -> None:
-        if self._redis.llen(QUEUE) < ENOUGH_WAKE_UPS:
-            self._celery.send_task(TASK, retry=False, ignore_result=True)
+        self._outbox.put(_WAKE_UP)
 
     def ended(self, job_id: str) -> None:
-        self._outbox.put(lambda: self._redis.publish(_ENDED, job_id))
+        self._outbox.put(job_id)
 
     def listen(self, on_ended: Callable[[str], object]) -> None:
         while True:
@@ -82,9 +80,23 @@ class BrokerSignals(Signals):
 
     def _deliver(self) -> None:
         while True:
+            news = [self._outbox.get()]
+            news += [self._outbox.get() for _ in range(self._outbox.qsize())]
             try:
-                self._outbox.get()()
+                for job_id in news:
+                    if job_id != _WAKE_UP:
+                        self._redis.publish(_ENDED, job_id)
+                if wanted := news.count(_WAKE_UP):
+                    self._wake_workers(wanted)
             except Exception:
                 log.warning("Redis is not answering; jobs wait in the database until it does")
                 while not self._outbox.empty():
                     self._outbox.get()
+
+    def _wake_workers(self, wanted: int) -> None:
+        while wanted and (room := ENOUGH_WAKE_UPS - self._redis.llen(QUEUE)) > 0:
+            for _ in range(min(wanted, room)):
+                self._celery.send_task(TASK, retry=False, ignore_result=True)
+                wanted -= 1
+        if wanted:  # every worker is busy, so let the next ones gather, and ask once for them all
+            time.sleep(_BUSY_SECONDS)

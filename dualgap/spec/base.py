@@ -94,8 +94,9 @@ class Spec(BaseModel):
             return value
         if not isinstance(value, dict):
             refuse("Input should be an object")
+        known = cls.model_fields
         for name in value:
-            if name not in cls.model_fields:
+            if name not in known:
                 refuse(cls._not_a_field(str(name)), str(name)[:100])
         return value
 
