@@ -1,6 +1,7 @@
 """Connections, migrations, and the database's failures in our own terms."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ Row = sa.Row[*tuple[Any, ...]]
 Statement = sa.Executable | Prepared
 
 _MIGRATION_LOCK, BACKGROUND_LOCK = 0x6475616C00, 0x6475616C01
+_LOCK_SECONDS = 5
 _POSTGRESQL_DISK_FULL = "53100"
 _POSTGRESQL_OPTIONS = {
     "client_encoding": "utf8",  # or a database made under the C locale gives bytes for text
@@ -70,6 +72,7 @@ class Database:
         """One that is `seldom_used` may have missed a restart, so it tests its connections."""
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder = settings.data_dir
+        self._writing = threading.Lock()
         url = _url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = sa.create_engine(
@@ -83,7 +86,7 @@ class Database:
             pool_timeout=5,
             pool_use_lifo=True,
             hide_parameters=True,
-            connect_args={"timeout": 5} if self.is_sqlite else _POSTGRESQL_OPTIONS,
+            connect_args={"timeout": _LOCK_SECONDS} if self.is_sqlite else _POSTGRESQL_OPTIONS,
         )
         sa.event.listen(self.engine, "connect", self._configure)
 
@@ -103,7 +106,7 @@ class Database:
     @contextmanager
     def transaction(self, lock: int | None = None) -> Iterator[sa.Connection]:
         """Transactions that name the same `lock` run one at a time; in SQLite all do."""
-        with self.connect() as connection:
+        with self._turn(), self.connect() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
             try:
                 if lock and not self.is_sqlite:
@@ -113,7 +116,20 @@ class Database:
             except BaseException:
                 connection.rollback()
                 raise
-            self._make_durable()
+        self._make_durable()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite waits for its lock by sleeping, ever longer. Threads do better to queue here."""
+        if not self.is_sqlite:
+            yield
+        elif self._writing.acquire(timeout=_LOCK_SECONDS):
+            try:
+                yield
+            finally:
+                self._writing.release()
+        else:
+            raise Unavailable("The database is not available.")
 
     def rows(self, statement: Statement, **values: Any) -> list[Row]:
         if isinstance(statement, Prepared):
