@@ -67,9 +67,10 @@ def time_ours(work):
     optimum = workloads.objective(work, close.coefficients, close.intercept)
     time.sleep(0.2)  # the BLAS threads of that scoring spin for a while
     seconds, found = timed(run)
+    seconds = min([seconds, *(timed(run)[0] for _ in range(repeats(seconds) - 1))])
     assert found.status == "optimal" and found.lower_bound <= optimum * (1 + 1e-12), found.status
     assert is_accurate(work, (found.coefficients, found.intercept), optimum)
-    return min([seconds, *(timed(run)[0] for _ in range(repeats(seconds) - 1))]), optimum
+    return seconds, optimum
 
 
 def _tune(peer, work, optimum, rival, send):

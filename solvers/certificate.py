@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.kernels.gaps import separable_gap
+from solvers.kernels.gaps import separable_gaps
 from solvers.losses import LargestResidual, Point
 from solvers.problem import Array, Indices
 from solvers.program import Program
@@ -25,6 +25,7 @@ class DualPoint:
     slopes: Array
     gradient: Array
     loss_gap: float
+    is_own: bool = False  # the slopes are those of the loss at the point
 
 
 def dual_point(
@@ -32,17 +33,28 @@ def dual_point(
 ) -> DualPoint:
     """The point's own slopes, replaced by `slopes` in `rows` (by default in every row)."""
     if slopes is None:
-        return DualPoint(point.slopes, point.gradient, 0.0)
+        return DualPoint(point.slopes, point.gradient, 0.0, is_own=True)
     slopes = np.array(slopes, order="C")
     if rows is None:
         gap = program.loss.young_gap(point.z, slopes)
         return DualPoint(slopes, program.loss.gradient(program.design, slopes), gap)
     loss = program.loss.take(rows)
     gap = loss.young_gap(point.z[rows], slopes)
-    change = loss.gradient(program.design.take(rows), slopes - point.slopes[rows])
-    every = point.slopes.copy()
+    every = point.derivatives.copy_slopes()
+    change = loss.gradient(program.design.take(rows), slopes - every[rows])
     every[rows] = slopes
     return DualPoint(every, point.gradient + change, gap)
+
+
+def bent_dual_point(
+    program: Program, point: Point, dual: DualPoint, rows: Indices, curvatures: Array, move: Array
+) -> DualPoint:
+    """Add curvatures X move to the slopes in `rows`, the only ones that differ from the point's."""
+    loss, design, slopes = program.loss.take(rows), program.design.take(rows), dual.slopes[rows]
+    change = design.bend(loss.formula, loss.y, loss.weights, curvatures, slopes, move)
+    gap, every = loss.young_gap(point.z[rows], slopes), dual.slopes.copy()
+    every[rows] = slopes
+    return DualPoint(every, dual.gradient + change, gap)
 
 
 def gradient_rounding(program: Program, slopes: Array) -> Array:
@@ -51,7 +63,7 @@ def gradient_rounding(program: Program, slopes: Array) -> Array:
     probe = design.probe
     sizes = np.abs(slopes[probe]).reshape(len(probe), -1).max(axis=1) * weights[probe]
     sizes *= design.n / len(probe)
-    terms = design.probed.moments(sizes)[2]
+    terms = design.probed.moments(sizes, absolute=True)[0]
     if program.g.loose[: -program.loss.classes].any():  # a column's rows may all need a slope of 0
         terms += (sizes.sum() or np.max(weights @ np.abs(slopes))) * design.smallest
     return np.repeat(terms, program.loss.classes) * EPS * (16 + np.sqrt(design.n) / 4)
@@ -73,7 +85,8 @@ def lower_bound(
         noise += 8 * EPS * (g.absolute_A.T @ np.abs(rows) + np.abs(balls).sum(axis=0) + abs(groups))
 
     # What l1, l2 and the bounds cannot take goes to a ball, a group, or a shrinking of it all.
-    gap, shrink, excess = dual.loss_gap + separable_gap(g.terms, x, pull, noise), 1.0, pull
+    separable_gaps(g.terms, x, pull, gaps := noise)
+    gap, shrink, excess = dual.loss_gap + gaps.sum(), 1.0, pull
     for ball, mask in zip(balls, g.ball_masks, strict=True):
         ball += excess * mask
         excess *= ~mask

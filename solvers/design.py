@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from solvers.kernels import passes
+from solvers.kernels import columns as by_column
+from solvers.kernels import passes, softmax
 from solvers.kernels.rows import Store
-from solvers.kernels.scalars import Formula
+from solvers.kernels.scalars import PIECEWISE, Formula
 from solvers.problem import Array, Indices, Matrix
 from solvers.run import current, over_rows
 
 _PROBE_ENTRIES = 40_000
 _BLOCK_ENTRIES = 50_000  # a block of this size stays in the second cache
+_UNBOUNDED = Formula(PIECEWISE, -np.inf, np.inf, 1.0)
 
 
 def _read_only(array: Any, dtype: Any) -> Any:
@@ -81,25 +83,28 @@ class Design:
             places, starts = np.full(self.d, -1, np.int32), np.zeros(self.n + 1, np.uint64)
             places[columns] = np.arange(len(columns))
             if len(columns):
-                self._pass(passes.count_columns, (starts[1:],), places)
+                self._pass(by_column.count_columns, (starts[1:],), places)
             np.cumsum(starts, out=starts)
             entries = np.empty(starts[-1], np.int32), np.empty(starts[-1])
             self._pass(
-                passes.pack_columns, (np.column_stack([starts[:-1], starts[1:]]),), places, *entries
+                by_column.pack_columns,
+                (np.column_stack([starts[:-1], starts[1:]]),),
+                places,
+                *entries,
             )
             pointers = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
             packed = sparse.csr_array((entries[1], entries[0], pointers), (self.n, len(columns)))
             packed.has_canonical_format = True
             return Design(packed)
         out = np.empty((self.n, len(columns)))
-        self._pass(passes.fill_columns, (out,), columns.astype(np.uint64))
+        if len(columns):
+            self._pass(by_column.fill_columns, (np.ones(self.n), out), columns.astype(np.uint64))
         return Design(out)
 
     def centred(self) -> "Design":
         """The same rows, less the mean of each column whose mean would drown its variation."""
         if self.is_sparse:
-            seen = self.probed
-            mean, square, _ = seen.moments(np.full(seen.n, 1 / seen.n))[:, :-1]
+            mean, square = self.probed.moments()[:, :-1]
             drowned = mean**2 > 0.999 * square
             if drowned.any():  # a column with gaps cannot be shifted in place
                 drowned &= (
@@ -114,13 +119,15 @@ class Design:
             return Design(shifted, self.rows, centre)
         first = self.matrix[self.rows[0]]
         probe = Design(self.matrix, self.rows[self.probe], first.copy())
-        mean, square, _ = probe.moments(np.full(probe.n, 1 / probe.n))[:, :-1]
+        mean, square = probe.moments()[:, :-1]
         drowned = (first + mean) ** 2 > square - mean**2
         return Design(self.matrix, self.rows, np.where(drowned, first + mean, 0.0))
 
-    def _pass(self, kernel: Callable[..., Any], sliced: tuple[Any, ...], *shared: Any) -> Any:
+    def _pass(
+        self, kernel: Callable[..., Any], sliced: tuple[Any, ...], *shared: Any, cost: int = 1
+    ) -> Any:
         current().entries += self.entries
-        work = self.entries * (3 if self.is_sparse else 1) + 20 * self.n
+        work = cost * (self.entries * (3 if self.is_sparse else 1) + 20 * self.n)
         return over_rows(lambda *part: kernel(self.store, *part, *shared), work, self.rows, *sliced)
 
     def evaluate(
@@ -131,65 +138,68 @@ class Design:
         out = self._pass(passes.evaluate, (y, weights, z, slopes, curvatures), loss, x)
         return out[-1], out[:-1], slopes, curvatures
 
+    def evaluate_classes(self, y: Array, weights: Array, z: Array, x: Array) -> tuple[float, Array]:
+        """The same for cross-entropy, without the slopes and curvatures."""
+        laid, by_class = self._layout(x)
+        out = self._pass(softmax.evaluate, (y, weights, z), laid, by_class, cost=x.shape[1])
+        return out[-1], out[:-1].reshape(x.shape, order="F" if by_class else "C")
+
+    def _layout(self, x: Array) -> tuple[Array, bool]:
+        """A matrix of coefficients with its long side contiguous, and whether that is turned."""
+        by_class = not self.is_sparse and self.d >= x.shape[1]
+        return np.ascontiguousarray(x.T if by_class else x), by_class
+
     def times(self, x: Array) -> Array:
-        out = np.empty((self.n, *x.shape[1:]))
+        out = np.zeros((self.n, *x.shape[1:]))
         if x.ndim == 1:
             self._pass(passes.times, (out,), x)
-        elif self.is_sparse:
-            self._pass(passes.times_matrix, (out,), x)
         else:
-
-            def multiply(store: Store, rows: Indices, part: Array) -> None:
-                for at, block in self._blocks(rows):
-                    np.matmul(block, x, out=part[at])
-
-            self._pass(multiply, (out,))
+            self._pass(softmax.times, (out,), *self._layout(x), cost=x.shape[1])
         return out
 
     def transposed(self, factors: Array) -> Array:
         if factors.ndim == 1:
             return self._pass(passes.transposed, (factors,), self.d + 1)
-        if self.is_sparse:
-            return self._pass(passes.transposed_matrix, (factors,), self.d + 1)
-        return self._pass(
-            lambda _, rows, part: sum(block.T @ part[at] for at, block in self._blocks(rows)),
-            (factors,),
-        )
+        like, by_class = self._layout(np.empty((self.d + 1, factors.shape[1])))
+        out = self._pass(softmax.transposed, (factors,), like, by_class, cost=factors.shape[1])
+        return out.T if by_class else out
 
-    def there_and_back(self, x: Array, respond: Callable[[slice, Array], Array]) -> Array:
-        """X' respond(X x) for a matrix x, a block of rows at a time, so that X is read once."""
-        height = _BLOCK_ENTRIES // (x.shape[1] * 4 + (0 if self.is_sparse else self.d)) + 8
-
-        def by_blocks(store: Store, rows: Indices, places: range) -> Array:
-            if self.is_sparse:
-                products = np.empty((len(rows), x.shape[1]))
-                passes.times_matrix(store, rows, products, x)
-                factors = respond(slice(places.start, places.stop), products)
-                return passes.transposed_matrix(store, rows, factors, len(x))
-            total = np.zeros(x.shape)
-            for at, block in self._blocks(rows, height=height):
-                total += block.T @ respond(slice(places[at].start, places[at].stop), block @ x)
-            return total
-
-        return self._pass(by_blocks, (range(self.n),))
+    def bend(
+        self, loss: Formula, y: Array, weights: Array, curvatures: Array, slopes: Array, x: Array
+    ) -> Array:
+        """In one pass: add curvatures X x to the slopes, and give the change of gradient."""
+        return self._pass(passes.bend, (y, weights, curvatures, slopes), loss, x)
 
     def normal(self, weights: Array, x: Array) -> Array:
         """X' diag(weights) X x, in one pass."""
-        return self._pass(passes.normal, (weights,), x)
+        return self.bend(_UNBOUNDED, weights, weights, np.ones(self.n), np.zeros(self.n), x)
 
-    def moments(self, weights: Array) -> Array:
-        """Each column's weighted sums of x, x^2 and |x|."""
-        return self._pass(passes.moments, (weights,), self.d + 1)
+    def moments(self, weights: Array | None = None, absolute: bool = False) -> Array:
+        """Each column's weighted sums of x, or of |x|, and of x^2; by default their means."""
+        weights = np.full(self.n, 1 / self.n) if weights is None else weights
+        flat = self._pass(by_column.moments, (weights,), self.d + 1, absolute)
+        sums = flat.reshape(2, -1, order="F" if self.is_sparse else "C")
+        sums[:, -1] = weights.sum()
+        return sums
 
-    def squares(self, weights: Array) -> Array:
+    def squares(self, weights: Array | None = None) -> Array:
         """The diagonal of X' diag(weights) X."""
-        return self._pass(passes.squares, (weights,), self.d + 1)
+        return self.moments(weights)[1]
 
     def absolute_times(self, x: Array) -> Array:
-        return passes.absolute_times(self.store, self.rows, x)
+        return by_column.absolute_times(self.store, self.rows, x)
 
-    def gram(self, weights: Array, dtype: Any = np.float64, shares: Array | None = None) -> Array:
-        """X' diag(weights) X; with `shares`, each row is first its Kronecker product with them."""
+    def gram(
+        self,
+        weights: Array,
+        dtype: Any = np.float64,
+        shares: Array | None = None,
+        only: Indices | None = None,
+    ) -> Array:
+        """X' diag(weights) X; with `shares`, each row is first its Kronecker product with them.
+
+        Unless X is thin, `only` can name the rows of the result that are wanted.
+        """
         size = (self.d + 1) * (1 if shares is None else shares.shape[1])
         if self.is_thin and shares is not None:
             count, columns = shares.shape[1], np.ascontiguousarray(shares.T)
@@ -200,28 +210,28 @@ class Design:
                 )
             return blocks.reshape(size, size)
         if self.is_thin:
-            upper = self._pass(passes.sparse_gram, (weights,), size)
-            passes.mirror(upper)
+            upper = self._pass(by_column.sparse_gram, (weights,), size)
+            by_column.mirror(upper)
             return upper
         run = current()
 
         def accumulate(rows: Indices, weights: Array, *shares: Array) -> Array:
             total: Any = None
             for at, block in self._blocks(
-                rows, weights, dtype, max(2 * size, 1024, len(rows) // 200)
+                rows, weights, dtype, max(2 * size, 512, len(rows) // 200)
             ):
                 run.check()
                 if shares:
                     part = shares[0][at].astype(dtype)
                     block = np.einsum("ij,ic->ijc", block, part).reshape(len(block), size)
-                product = block.T @ block
+                product = (block if only is None else block.take(only, 1)).T @ block
                 total = product if total is None else np.add(total, product, out=total)
             return np.zeros((size, size)) if total is None else total
 
         run.entries += self.entries
         extra = () if shares is None else (shares,)
-        total = over_rows(accumulate, self.n * size * size / 30, self.rows, weights, *extra)
-        return total.astype(float, copy=False)
+        work = self.n * size * (size if only is None else 2 * len(only) + 100) / 30
+        return over_rows(accumulate, work, self.rows, weights, *extra)
 
     def _blocks(
         self, rows: Indices, weights: Array | None = None, dtype: Any = np.float64, height: int = 0
@@ -233,10 +243,13 @@ class Design:
         for start in range(0, len(rows), height):
             at = slice(start, start + height)
             block = buffer[: len(rows[at])]
-            if self.is_sparse:
-                block.fill(0)
-            passes.fill_block(self.store, rows[at], weights[at], block)
+            self._fill(rows[at], weights[at], block)
             yield at, block
+
+    def _fill(self, rows: Indices, weights: Array, block: Array) -> None:
+        if self.is_sparse:
+            block.fill(0)
+        by_column.fill_block(self.store, rows, weights, block)
 
     def root(self, weights: Array, ones: bool = True, mixing: Array | None = None) -> Array:
         """R with R' R = X' diag(weights) X, by QR, which keeps the digits that the Gram loses.
@@ -285,22 +298,21 @@ class Design:
         For dense data it is estimated from the probe, where that meets the column at all.
         """
         seen = self if self.is_sparse else self.probed
-        square = seen.squares(np.full(seen.n, 1 / seen.n))
+        square = seen.squares()
         if seen.n < self.n and not square.all():
-            square = self.squares(np.full(self.n, 1 / self.n))
+            square = self.squares()
         return np.where(square > 0, np.sqrt(square), 1.0)
 
     @cached_property
     def smallest(self) -> Array:
         """Each column's smallest magnitude above 0, in the probe if it is there; 0 if empty."""
-        found = passes.smallest_entries(self.store, self.probed.rows, self.d + 1)
+        found = by_column.smallest_entries(self.store, self.probed.rows, self.d + 1)
         if self.probed.n < self.n and np.isinf(found).any():
-            found = passes.smallest_entries(self.store, self.rows, self.d + 1)
+            found = by_column.smallest_entries(self.store, self.rows, self.d + 1)
         return np.where(np.isinf(found), 0.0, found)
 
     def deviations(self, weights: Array) -> Array:
         """Each column's standard deviation under weights that sum to 1."""
-        shifted = self.centred()
-        mean, square, _ = shifted.moments(weights)[:, :-1]
+        mean, square = self.centred().moments(weights)[:, :-1]
         variance = square - mean**2
         return np.sqrt(np.where(variance > 1e-14 * square, variance, 0.0))

@@ -1,12 +1,13 @@
 """The loss of a whole table: its value, derivatives and conjugate."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from solvers.design import Design
-from solvers.kernels import scalars, vectors
+from solvers.kernels import scalars, softmax, vectors
 from solvers.kernels.scalars import Formula
 from solvers.problem import Array, Indices, Loss
 from solvers.run import current, over_rows
@@ -31,6 +32,31 @@ def formula(loss: Loss) -> Formula:
     }[loss.name]
 
 
+class Derivatives(NamedTuple):
+    slopes: Array
+    curvatures: Array
+
+    def copy_slopes(self) -> Array:
+        return self.slopes.copy()
+
+
+@dataclass
+class _ClassDerivatives:
+    """Made on demand, since each takes a number for every row and class."""
+
+    loss: "Softmax"
+    z: Array
+
+    def copy_slopes(self) -> Array:
+        return self.loss.cross_entropy(self.z, as_slopes=True)[1]
+
+    slopes = cached_property(copy_slopes)
+
+    @property
+    def curvatures(self) -> Array:
+        return self.loss.cross_entropy(self.z, as_slopes=False)[1]
+
+
 @dataclass
 class Point:
     """The loss at coefficients x. For several classes, `curvatures` are the probabilities."""
@@ -39,8 +65,15 @@ class Point:
     z: Array
     loss: float
     gradient: Array
-    slopes: Array
-    curvatures: Array
+    derivatives: Derivatives | _ClassDerivatives
+
+    @property
+    def slopes(self) -> Array:
+        return self.derivatives.slopes
+
+    @property
+    def curvatures(self) -> Array:
+        return self.derivatives.curvatures
 
 
 @dataclass(frozen=True)
@@ -93,7 +126,8 @@ class RowLoss:
     def evaluate(self, design: Design, x: Array) -> Point:
         current().calls.update(("function", "gradient"))
         z = np.zeros(design.n) if self.offset is None else self.offset.copy()
-        return Point(x, z, *design.evaluate(self.formula, self.y, self.weights, z, x))
+        value, gradient, *derivatives = design.evaluate(self.formula, self.y, self.weights, z, x)
+        return Point(x, z, value, gradient, Derivatives(*derivatives))
 
     def gradient(self, design: Design, slopes: Array) -> Array:
         return design.transposed(slopes * self.by_row(self.weights, slopes)).ravel()
@@ -152,27 +186,34 @@ class Softmax(RowLoss):
     def shaped(self, x: Array) -> Array:
         return x.reshape(-1, self.classes)
 
-    def terms(self, z: Array) -> tuple[Array, Array, Array]:
-        out = np.empty(len(z)), np.empty_like(z), np.empty_like(z)
-        over_rows(vectors.softmax_terms, z.size * _EXP_COST, self.y, z, *out)
+    def cross_entropy(self, z: Array, as_slopes: bool) -> tuple[Array, Array]:
+        """Each row's value, and its slopes or its probabilities."""
+        out = np.empty(len(z)), np.empty(z.shape)
+        over_rows(
+            lambda *part: softmax.softmax_terms(*part, as_slopes),
+            z.size * _EXP_COST,
+            self.y,
+            z,
+            *out,
+        )
         return out
+
+    def terms(self, z: Array) -> tuple[Array, Array, Array]:
+        return *self.cross_entropy(z, as_slopes=True), self.cross_entropy(z, as_slopes=False)[1]
+
+    def value(self, z: Array) -> float:
+        current().calls["function"] += 1
+        return float(self.weights @ self.cross_entropy(z, as_slopes=False)[0])
 
     def evaluate(self, design: Design, x: Array) -> Point:
         current().calls.update(("function", "gradient"))
-        z, slopes, shares = np.empty((3, design.n, self.classes))
-        values = np.empty(design.n)
-
-        def respond(at: slice, products: Array) -> Array:
-            z[at] = products if self.offset is None else products + self.offset[at, None]
-            vectors.softmax_terms(self.y[at], z[at], values[at], slopes[at], shares[at])
-            return np.multiply(slopes[at], self.weights[at, None], out=products)
-
-        gradient = design.there_and_back(self.shaped(x), respond).ravel()
-        return Point(x, z, float(self.weights @ values), gradient, slopes, shares)
+        z = self.shifted(np.zeros((design.n, self.classes)))
+        value, gradient = design.evaluate_classes(self.y, self.weights, z, self.shaped(x))
+        return Point(x, z, value, gradient.ravel(), _ClassDerivatives(self, z))
 
     def young_gap(self, z: Array, slopes: Array) -> float:
-        arrays = self.y, self.weights, z, self.terms(z)[0], slopes
-        return over_rows(vectors.softmax_gaps, z.size * _EXP_COST, *arrays)
+        arrays = self.y, self.weights, z, self.cross_entropy(z, as_slopes=False)[0], slopes
+        return over_rows(softmax.softmax_gaps, z.size * _EXP_COST, *arrays)
 
     def best_constant(self) -> Array:
         mass = np.bincount(self.y.astype(int), self.weights, self.classes)
@@ -193,7 +234,8 @@ class LargestResidual(RowLoss):
         worst = np.abs(z - self.y).argmax()
         slopes = np.zeros(design.n)
         slopes[worst] = np.sign(z[worst] - self.y[worst]) / self.weights[worst]
-        return Point(x, z, self.value(z), self.gradient(design, slopes), slopes, np.zeros(len(z)))
+        derivatives = Derivatives(slopes, np.zeros(len(z)))
+        return Point(x, z, self.value(z), self.gradient(design, slopes), derivatives)
 
     def young_gap(self, z: Array, slopes: Array) -> float:
         slopes /= max(self.weights @ np.abs(slopes), 1.0)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from solvers.column_view import on_columns
 from solvers.design import Design
 from solvers.losses import Point, RowLoss, row_loss
 from solvers.problem import Array, Indices, Problem, Start
@@ -65,13 +66,13 @@ class Program:
 
     def columns_of(self, chosen: Array) -> Indices:
         """The columns that hold any of the chosen entries of x, and last the intercept's."""
-        features = np.flatnonzero(chosen[: -self.loss.classes]) // self.loss.classes
-        return np.append(np.unique(features), self.design.d)
+        features = chosen[: -self.loss.classes].reshape(-1, self.loss.classes).any(axis=1)
+        return np.flatnonzero(np.append(features, True))
 
     def on_columns(self, columns: Indices) -> "Program":
         """The same problem with all other coefficients at 0. The last column is the intercept's."""
         g = self.g.restrict(self.entries_of(columns))
-        return Program(self.design.columns(columns[:-1]), self.loss, g)
+        return Program(on_columns(self.design, columns[:-1]), self.loss, g)
 
     def entries_of(self, features: Indices) -> Indices:
         """Where in x some features are."""

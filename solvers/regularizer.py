@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from solvers.kernels import penalties
 from solvers.problem import Array, Constraint, Indices, Matrix, Penalty
 
 _DENSE_ROW_ENTRIES = 4_000_000
@@ -120,9 +121,8 @@ class Regularizer:
 
     def ball_norms(self, vectors: Array, dual: bool = False) -> Array:
         """Each ball's norm, or its dual norm, of one vector or of a vector each."""
-        sizes = np.abs(vectors) * self.ball_masks
-        first = sizes.max(axis=1) if dual else sizes.sum(axis=1)
-        return np.where(self.ball_orders == 1, first, np.sqrt((sizes**2).sum(axis=1)))
+        stacked = np.ascontiguousarray(vectors).reshape(-1, self.size)
+        return penalties.ball_norms(self.ball_masks, self.ball_orders, stacked, dual)
 
     def value(self, x: Array) -> float:
         """The penalty; constraints are not checked."""
@@ -137,10 +137,7 @@ class Regularizer:
 
     def subgradients(self, x: Array) -> tuple[Array, Array]:
         """The ends of the subdifferential of l1, l2 and the bounds, entry by entry."""
-        smooth = self.l2 * x
-        low = np.where(x <= self.lower, -np.inf, smooth + np.where(x > 0, self.l1, -self.l1))
-        high = np.where(x >= self.upper, np.inf, smooth + np.where(x < 0, -self.l1, self.l1))
-        return low, high
+        return penalties.subgradients(self.terms, x)
 
     def no_multipliers(self) -> Multipliers:
         return Multipliers(
@@ -157,7 +154,7 @@ class Regularizer:
         """g of the entries `at`, with the rest at 0."""
         names = ("l1", "l2", "lower", "upper", "group_of", "group_weights")
         entries = {name: getattr(self, name)[at] for name in names}
-        return replace(self, **entries, A=self.A[:, at], ball_masks=self.ball_masks[:, at])
+        return replace(self, **entries, A=self.A[:, at], ball_masks=self.ball_masks.take(at, 1))
 
 
 def _linear_rows(constraint: Constraint) -> tuple[Matrix, Array, bool] | None:

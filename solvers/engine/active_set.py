@@ -6,20 +6,21 @@ from scipy import sparse
 from solvers.engine.linear import Factorisation
 from solvers.engine.subproblem import Model, Step
 from solvers.feasibility import restore
+from solvers.kernels.matrices import principal
 from solvers.problem import Array
-from solvers.regularizer import Multipliers
+from solvers.regularizer import Multipliers, Regularizer
 
 
 def factorisation(model: Model, free: Array, rows: Array) -> Factorisation:
     key = (free.tobytes(), rows.tobytes(), model.g.l2.tobytes())
     if key not in model.factors:
+        model.factors.clear()
         at = np.flatnonzero(free)
-        matrix = model.hessian.take(at, 0).take(at, 1)
+        matrix = principal(model.hessian, at, np.empty((len(at), len(at))))
         matrix.flat[:: len(at) + 1] += model.g.l2[at]
         root = model.root
         if root is not None:
             root = np.vstack([root[:, at], np.diag(np.sqrt(model.g.l2[at]))])
-        model.factors.clear()
         model.factors[key] = Factorisation(matrix, rows[:, at], root, model.ridge)
     return model.factors[key]
 
@@ -29,10 +30,20 @@ def newton_step(model: Model) -> Step:
     g, none = model.g, model.g.no_multipliers()
     free, move = ~g.fixed, g.clip(model.x) - model.x
     factors = factorisation(model, free, g.A)
-    slope = model.gradient + g.l2 * (model.x + move)
-    slope += model.hessian @ move if move.any() else 0
+    slope = model.gradient + g.l2 * (model.x + move) + model.times(move)
     move[free] = factors.solve(slope[free], none.rows)[0]
     return Step(g.clip(model.x + move), move, none)
+
+
+def ball_shares(g: Regularizer, x: Array, pull: Array, levels: Array) -> Array:
+    """What each l1 ball, with a multiplier of this level, takes of the pull on each entry."""
+    balls = np.zeros(g.ball_masks.shape)
+    if len(balls):
+        pull = pull - np.clip(pull, *(ends - g.l2 * x for ends in g.subgradients(x)))
+    for ball, mask, level in zip(balls, g.ball_masks, levels, strict=True):
+        ball += mask * np.where(x == 0, np.clip(pull, -level, level), level * np.sign(x))
+        pull -= ball
+    return balls
 
 
 def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int) -> Step | None:
@@ -40,7 +51,7 @@ def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int)
 
     For polyhedral g. An l1 ball adds its multiplier to l1, and its face is one more row.
     """
-    g, hessian, count = model.g, model.hessian, len(model.g.b)
+    g, count = model.g, len(model.g.b)
     A = g.A.toarray() if sparse.issparse(g.A) else g.A
     masks, right = g.ball_masks, np.concatenate([g.b, g.ball_radii])
     equal = np.concatenate([g.equal, np.zeros(len(masks), bool)])
@@ -51,13 +62,12 @@ def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int)
     x = g.clip(start)
     move, sign = x - model.x, np.sign(x)
     free = (x > g.lower) & (x < g.upper) & ((x != 0) | (g.l1 + duals[count:] @ masks == 0))
-    units = np.sqrt(hessian.diagonal() + g.l2)
+    units = np.sqrt(model.diagonal)
     nudged = np.zeros(g.size, bool)
     fewest, patience = g.size + len(right) + 1, 0
 
     def smooth_slope() -> Array:
-        curved = hessian @ move if model.root is None else model.root.T @ (model.root @ move)
-        return model.gradient + curved + g.l2 * x
+        return model.gradient + model.times(move) + g.l2 * x
 
     slope = smooth_slope()
     for round_ in range(limit + 1):
@@ -118,10 +128,5 @@ def active_set(model: Model, start: Array, warm: Multipliers | None, limit: int)
     feasible = restore(g, x)
     if feasible is None or (over > 1e-9 * (np.abs(rows) @ (np.abs(x) + np.abs(model.x)))).any():
         return None
-    balls = np.zeros(masks.shape)
-    pull = -smooth_slope() - duals[:count] @ A
-    pull -= np.clip(pull, *(ends - g.l2 * x for ends in g.subgradients(x)))
-    for ball, mask, level in zip(balls, masks, np.maximum(duals[count:], 0), strict=True):
-        ball += mask * np.where(x == 0, np.clip(pull, -level, level), level * np.sign(x))
-        pull -= ball
+    balls = ball_shares(g, x, -smooth_slope() - duals[:count] @ A, np.maximum(duals[count:], 0))
     return Step(feasible, move, Multipliers(duals[:count], balls, np.zeros(g.size)))

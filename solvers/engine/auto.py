@@ -14,6 +14,7 @@ from solvers.engine.kinked import kinked
 from solvers.engine.lagrangian import lagrangian
 from solvers.engine.newton import newton
 from solvers.engine.preconditioners import has_blocks
+from solvers.engine.pricing import is_wide
 from solvers.engine.progress import Progress, progress
 from solvers.engine.quasi_newton import LOOSE_LIMIT, quasi_newton
 from solvers.engine.sparse_lp import is_sparse_lp, sparse_lp
@@ -95,30 +96,21 @@ def _all_columns(program: Program, x: Array, accuracy: float, cold: bool) -> Ite
         yield from _dense(program, x, accuracy, False)
 
 
-def _is_wide(program: Program, x: Array) -> bool:
-    """Whether most columns may stay at 0, and there are enough of them to be worth leaving out."""
-    g = program.g
-    if g.size < 250 or 2 * np.count_nonzero(g.sparsifying & (x == 0)) < g.size:
-        return False
-    shrunk = (g.l1 + g.group_weights).any() or (g.ball_orders == 1).any()
-    return g.size > (min(program.design.n / 20, 500) if shrunk else program.design.n)
-
-
 def _shedding(program: Program, x: Array, accuracy: float) -> Iterator[Progress]:
     """On sparse data an answer keeps too many columns to find by doubling. Start with all."""
     design = program.design
     for found in quasi_newton(program, x, accuracy, _secant_steps(program)):
         x = found.x
         yield found
-        if found.estimate <= 1e-5 * found.objective and design.entries > 1e5:
-            used = program.columns_of(x != 0)[:-1]
-            if 2 * design.probed.columns(used).entries < design.probed.entries:
+        if 4 * np.count_nonzero(x) < len(x) and found.estimate <= 0.03 * found.objective:
+            used = design.probed.columns(program.columns_of(x != 0)[:-1]).row_size * design.n
+            if design.entries > 1e5 and used < max(design.entries / 6, 1e6):  # the copy is small
                 break
-    yield from working_set(program, x, accuracy, False, _all_columns)
+    yield from working_set(program, x, accuracy, True, _all_columns)
 
 
 def _solver(program: Program, x: Array, accuracy: float, cold: bool) -> Iterator[Progress]:
-    if not _is_wide(program, x):
+    if not is_wide(program, x):
         yield from _all_columns(program, x, accuracy, cold)
     elif cold and program.design.is_sparse and _secant_steps(program):
         yield from _shedding(program, x, accuracy)

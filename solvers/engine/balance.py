@@ -10,9 +10,10 @@ from scipy import linalg, sparse
 
 from solvers import certificate
 from solvers.certificate import DualPoint
+from solvers.design import spread
 from solvers.engine.curvature import DENSE_LIMIT, Care, Curvature, spread_of
 from solvers.engine.progress import Progress, progress
-from solvers.losses import LargestResidual, Point
+from solvers.losses import Derivatives, LargestResidual, Point
 from solvers.problem import Array
 from solvers.program import Program
 from solvers.regularizer import Multipliers
@@ -40,6 +41,33 @@ def _solve(matrix: Array, right: Array) -> Array:
     return units * linalg.lstsq(scaled, units * right, 1e-13, lapack_driver="gelsy")[0]
 
 
+def moved_dual(
+    program: Program, point: Point, dual: DualPoint, curvature: Curvature, move: Array
+) -> DualPoint:
+    """The slopes that a Hessian predicts after a move. If it has a sample, only those change."""
+    rows = curvature.rows
+    if rows is None:
+        return certificate.dual_point(program, point, dual.slopes + curvature.slope_change(move))
+    if program.loss.classes > 1:
+        slopes = dual.slopes[rows] + curvature.slope_change(move)
+        return certificate.dual_point(program, point, slopes, rows)
+    inflated = curvature.curvatures * curvature.inflation
+    return certificate.bent_dual_point(program, point, dual, rows, inflated, move)
+
+
+def own_dual(program: Program, point: Point) -> DualPoint:
+    """The point's slopes. In a large table, a part of the rows makes them meet the intercept."""
+    n, classes = program.design.n, program.loss.classes
+    if program.g.fixed[-1] or n * classes < 20_000:
+        return certificate.dual_point(program, point)
+    rows, intercept = spread(n // 8 + 1, n), np.array([program.design.d])
+    part = replace(program, design=program.design.take(rows), loss=program.loss.take(rows))
+    _, slopes, curvatures = part.loss.terms(point.z[rows])
+    curvature = Curvature(part.on_columns(intercept), curvatures, Care(len(rows)))
+    slopes += curvature.slope_change(_solve(curvature.hessian, -point.gradient[-classes:]))
+    return certificate.dual_point(program, point, slopes, rows)
+
+
 def _mended(
     program: Program, point: Point, dual: DualPoint, multipliers: Multipliers | None = None
 ) -> Progress:
@@ -52,7 +80,7 @@ def _mended(
     tight = g.loose & (point.x > g.lower) & (point.x < g.upper)
     missed, tried = np.inf, []
     for left in reversed(range(7)):
-        if left < 6 or dual.slopes is not point.slopes or not tight.any():
+        if left < 6 or not dual.is_own or not tight.any():
             found = progress(program, point, dual, replace(multipliers, rows=rows))
             tried.append(found)
             if found.lower > (0.9999999 * found.objective if faint.any() else 0) or not left:
@@ -97,7 +125,7 @@ def balanced(
     if point.loss < 1e-4 * found.objective < found.estimate:
         # Where the fit is perfect, the slopes are mere noise about 0, and only the penalty counts.
         zero = certificate.dual_point(program, point, 0 * dual.slopes)
-        flat = replace(point, curvatures=0 * point.curvatures)
+        flat = replace(point, derivatives=Derivatives(point.slopes, 0 * point.curvatures))
         others = _mended(program, flat, zero, multipliers), progress(program, point, zero)
         found = replace(max(found, *others, key=lambda each: each.lower), point=point)
     return found

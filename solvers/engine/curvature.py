@@ -1,6 +1,7 @@
 """The loss's Hessian as a dense matrix, from a sample of the rows or from all of them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,10 @@ import numpy as np
 from solvers.design import spread
 from solvers.engine.linear import RIDGE
 from solvers.engine.model import Model, Step, minimise
-from solvers.kernels.vectors import sample_rows, softmax_bend
+from solvers.engine.subproblem import curved
+from solvers.kernels.matrices import principal
+from solvers.kernels.softmax import softmax_bend
+from solvers.kernels.vectors import sample_rows
 from solvers.problem import Array, Indices
 from solvers.program import Program
 from solvers.regularizer import Regularizer
@@ -50,7 +54,7 @@ def first_care(program: Program) -> Care:
         return Care(design.n, effort=1)
     # About as much work as two passes, within what makes a useful sample.
     affordable = 40 * design.entries * classes**0.5 / gram_cost(program)
-    rows = int(np.clip(affordable, 14 * size / classes**0.3, 200 * size))
+    rows = int(np.clip(affordable, 9 * size / classes**0.3, 200 * size))
     rare = design.is_sparse and design.n * gram_cost(program) < 200 * design.entries
     return Care(design.n if rare or rows > design.n / 2 else rows, single=not design.is_sparse)
 
@@ -62,10 +66,15 @@ def spread_of(curvatures: Array) -> Array:
     return np.maximum(1 - np.einsum("ic,ic->i", curvatures, curvatures), 0)
 
 
+@lru_cache(16)
+def glimpse(n: int) -> Indices:
+    """The few rows on which drift is judged."""
+    return spread(1000 if n > 4000 else n, n)
+
+
 def drift(program: Program, old: Array, new: Array) -> float:
-    """How much of the curvature has changed, judged on a few rows."""
-    rows = spread(1000, len(old)) if len(old) > 4000 else slice(None)
-    weights, old, new = program.loss.weights[rows], old[rows], new[rows]
+    """How much of the curvature has changed. Each array has every row, or just the glimpse."""
+    weights, old, new = (array[glimpse(len(array))] for array in (program.loss.weights, old, new))
     change = np.abs(new - old) if old.ndim == 1 else np.abs(new - old).sum(axis=1)
     return weights @ change / (weights @ spread_of(new) + 1e-300)
 
@@ -79,10 +88,20 @@ def slope_change(curvatures: Array, moved: Array) -> Array:
     return moved
 
 
+@dataclass(frozen=True)
+class Known:
+    """The last working set's Hessian, laid out for the next, in which the entries `new` lack."""
+
+    hessian: Array
+    new: Indices
+    source: Array
+    care: Care
+
+
 class Curvature:
     """X' S D X. A sample's rows stand for the rest, so the dual point changes only in them."""
 
-    def __init__(self, program: Program, curvatures: Array, care: Care):
+    def __init__(self, program: Program, curvatures: Array, care: Care, known: Known | None = None):
         current().calls["hessian"] += 1
         self.care, self.source, self.design = care, curvatures, program.design
         self.loss, weights = program.loss, program.loss.weights
@@ -97,15 +116,15 @@ class Curvature:
             weights = weights[self.rows] * self.inflation
         self.curvatures = curvatures
         self.root = self._root(weights) if care.root else None
-        self.hessian = self._gram(weights) if self.root is None else self.root.T @ self.root
+        if known:
+            self.hessian = self._extended(weights, known)
+        else:
+            self.hessian = self._gram(weights) if self.root is None else self.root.T @ self.root
         if self.rows is not None:  # a column that the sample missed gets a typical curvature
             missed = np.flatnonzero(self.hessian.diagonal() == 0)
             if len(missed):
                 typical = self.hessian[-1, -1] * program.scales[missed] ** 2
                 self.hessian[missed, missed] = typical
-        self.compact = (
-            self.hessian.astype(np.float32) if care.single and not program.g.quadratic else None
-        )
         self.factors: dict[Any, Any] = {}
 
     def _gram(self, weights: Array) -> Array:
@@ -114,12 +133,31 @@ class Curvature:
             return self.design.gram(weights * self.curvatures, dtype)
         # Each block row sums to 0, which gives the diagonal blocks without cancellation.
         classes = np.arange(self.loss.classes)
-        hessian = self.design.gram(weights, dtype, self.curvatures)
+        hessian = self.design.gram(weights, dtype, self.curvatures).astype(float, copy=False)
         hessian *= -1
         blocks = hessian.reshape(self.design.d + 1, len(classes), -1, len(classes))
         blocks[:, classes, :, classes] = 0
         blocks[:, classes, :, classes] = -(blocks @ np.ones(len(classes))).transpose(1, 0, 2)
         return hessian
+
+    def _extended(self, weights: Array, known: Known) -> Array:
+        hessian, new = known.hessian, known.new
+        cross = self.design.gram(weights * self.curvatures, hessian.dtype, only=new)
+        cross[:, new] = (cross[:, new] + cross[:, new].T) / 2
+        hessian[new], hessian[:, new] = cross, cross.T
+        return hessian
+
+    def inheritance(self, old: Indices, entries: Indices) -> Known | None:
+        """What a working set with other entries can reuse, if that is most of its Hessian."""
+        size, design = len(entries), self.design
+        if self.loss.classes > 1 or self.care.root or design.is_thin:
+            return None
+        at = np.searchsorted(old, entries)  # both end with the intercept
+        new = np.flatnonzero(old[at] != entries)
+        if 3 * len(new) > size or design.n * size**2 < 10 * CHEAP:
+            return None
+        hessian = principal(self.hessian, at, np.empty((size, size), self.hessian.dtype))
+        return Known(hessian, new, self.source, self.care)
 
     def _root(self, weights: Array) -> Array:
         shares = self.curvatures
@@ -129,7 +167,7 @@ class Curvature:
         return self.design.root(weights, mixing=mixing)
 
     def times(self, move: Array) -> Array:
-        return self.hessian @ move if self.root is None else self.root.T @ (self.root @ move)
+        return curved(self.hessian, self.root, move)
 
     def slope_change(self, move: Array) -> Array:
         moved = self.design.times(self.loss.shaped(move))
@@ -157,7 +195,6 @@ class Curvature:
             root=self.root,
             ridge=ridge,
             accuracy=accuracy,
-            compact=self.compact,
             rough=rough,
             factors=self.factors,
         )

@@ -74,12 +74,14 @@ def dual_ascent(program: Program, x: Array, accuracy: float) -> Iterator[Progres
     current().mechanism = "dual_ascent"
     ascent, is_kinked = _Ascent(program, x[-1]), program.loss.kinked
     budget = _KINKED_PASSES if is_kinked else _SMOOTH_PASSES
-    due, gap_per_move, objective = 4.0, np.inf, 0.0
+    due = 4.0 if is_kinked or program.design.entries > 3e6 else 12.0  # for the trace
+    share_per_move = np.inf if is_kinked else 0.0
     while True:
         # The gap follows the size of a sweep's move at a kink, and elsewhere its square.
         move = ascent.round() ** (0.5 if is_kinked else 1.0)
         is_over = ascent.passes >= budget or not 0 < move < np.inf
-        if is_over or ascent.passes >= due or gap_per_move * move <= accuracy * objective:
+        share_per_move = share_per_move or 0.4 / (move or 1.0)  # the first sweep does about half
+        if is_over or ascent.passes >= due or share_per_move * move <= accuracy:
             point = program.evaluate(ascent.x.copy())
             found = balanced(program, point, certificate.dual_point(program, point, ascent.slopes))
             if not np.isfinite(found.objective):
@@ -87,4 +89,7 @@ def dual_ascent(program: Program, x: Array, accuracy: float) -> Iterator[Progres
             yield found
             if is_over:
                 return
-            due, gap_per_move, objective = 3 * ascent.passes, found.estimate / move, found.objective
+            due, share_per_move = (
+                3 * ascent.passes,
+                found.estimate / (found.objective * move + 1e-300),
+            )

@@ -25,7 +25,7 @@ def _blocks(model: Model) -> tuple[Indices, Indices, Array]:
     order = np.flatnonzero(~g.fixed)
     order = order[np.argsort(labels[order], kind="stable")]
     ends = np.flatnonzero(np.diff(labels[order], append=-1)) + 1
-    metric = model.hessian.diagonal() + g.l2
+    metric = model.diagonal
     for block in np.split(order, ends[:-1]):
         if len(block) > 1:
             weights = g.group_weights[block]

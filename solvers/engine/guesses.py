@@ -1,74 +1,78 @@
 """Coordinate descent on a model: it finds most corners for less than one factorisation costs."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas
 
-from solvers.engine.subproblem import Model
-from solvers.kernels.descent import gram_sweeps
+from solvers.engine.active_set import ball_shares
+from solvers.engine.subproblem import Model, Step
+from solvers.feasibility import restore
+from solvers.kernels.descent import Ties, gram_sweeps
 from solvers.problem import Array
 from solvers.regularizer import Multipliers
 
-
-def _begin(model: Model, start: Array) -> tuple[Array, Array]:
-    """A copy of the start, and the model's gradient there."""
-    x = model.g.clip(start)
-    move = x - model.x
-    return x, model.gradient + (model.hessian @ move if move.any() else 0.0)
+_UNTIED = Ties(np.zeros((0, 0)), np.zeros(0), 0, np.zeros(0), np.zeros(0))
+_STIFFNESS = 0.1  # of a tie, as a share of the least curvature along it
 
 
-def _swept(model: Model) -> Array:
-    return model.hessian if model.compact is None else model.compact
+def _descend(
+    model: Model, start: Array, force: Array | float, ties: Ties, effort: int
+) -> tuple[Array, Array, bool]:
+    """A better point, the gradient plus `force` there, and whether it is best to rounding."""
+    g, x = model.g, model.g.clip(start)
+    hessian, is_single = model.hessian, model.hessian.dtype == np.float32
+    gradient = (model.gradient + force + model.times(x - model.x)).astype(hessian.dtype)
 
+    def sweep(count: int, enough: float, overshoot: float = 1.0) -> float:
+        return gram_sweeps(hessian, gradient, x, g.terms, ties, count, enough, overshoot)
 
-def descend(model: Model, start: Array, effort: int) -> tuple[Array, bool]:
-    """For a separable g: a better point, and whether it is the minimum to rounding."""
-    g, (x, gradient) = model.g, _begin(model, start)
-    exact = 1e-24 * (model.size or 0.0) * (model.root is None)
-    first = gram_sweeps(_swept(model), gradient, x, g.terms, 2, 0.0, 1.0)
-    enough = 5e-4 * first if model.rough else exact
+    exact, first = 1e-24 * (model.size or 0.0) * (model.root is None), sweep(2, 0.0)
+    enough = 5e-3 * first if model.rough else exact if g.separable else 1e-7 * first
     sweeps = effort * (25 + 600_000 // (g.size**2 + 2000))
-    gain = gram_sweeps(
-        _swept(model), gradient, x, g.terms, sweeps, enough, 1.6 if g.has_l1 else 1.0
-    )
-    gain += gram_sweeps(_swept(model), gradient, x, g.terms, 2, enough, 1.0)
-    return (x, gain <= 2 * exact) if np.isfinite(x).all() else (start, False)
-
-
-def along_rows(model: Model, start: Array, known: Multipliers | None, effort: int) -> Array:
-    """A few equalities are kept roughly, by an augmented Lagrangian."""
-    g, (x, gradient) = model.g, _begin(model, start)
-    A, b = g.A[g.equal], g.b[g.equal]
-    gradient += known.rows @ g.A if known else 0.0
-    stiff = A.T / (10 * (A**2 / (model.hessian.diagonal() + 1e-300)).max(axis=1) + 1e-300)
-    hessian = blas.dgemm(1.0, stiff, A, 1.0, model.hessian.T).T
-    for sweeps in range(1, 8):
-        gradient += stiff @ (A @ x - b)
-        gram_sweeps(hessian, gradient, x, g.terms, effort * sweeps, 0.0, 1.0)
-    return x if np.isfinite(x).all() else start
-
-
-def is_one_ball(model: Model) -> bool:
-    return model.g.size >= 80 and len(model.g.ball_radii) == 1 and not len(model.g.b)
-
-
-def within_ball(model: Model, start: Array, known: Multipliers) -> tuple[Array, Multipliers]:
-    """An l1 ball acts as an l1 penalty, whose strength is steered until x is on its surface."""
-    g, (x, gradient) = model.g, _begin(model, start)
-    mask, ease = g.ball_masks[0], 1 / (model.hessian.diagonal() + g.l2 + 1e-300)
-    level = np.abs(known.balls).max() or np.abs(gradient * mask).max() / 2
-    for _ in range(8):
-        terms = (g.l1 + level * mask, g.l2, g.lower, g.upper)
-        gram_sweeps(_swept(model), gradient, x, terms, 2, 0.0, 1.0)
-        change = (np.abs(x) @ mask - g.ball_radii[0]) / (ease @ (mask & (x != 0)) + 1e-300)
-        level = max(level + 0.7 * change, level / 3)
+    gain = sweep(sweeps, enough, 1.6 if g.has_l1 and g.separable else 1.0) + sweep(2, enough)
     if not np.isfinite(x).all():
-        return start, known
-    return x, Multipliers(known.rows, level * g.ball_masks * np.sign(x), known.groups)
+        return start, gradient, False
+    return x, gradient, gain <= 2 * exact and not is_single
 
 
-def is_capped_sum(model: Model) -> bool:
-    """Whether most entries have bounds, beside a few equalities."""
+def descend(model: Model, start: Array, effort: int) -> Step:
+    """For a separable g. The step is rough unless it is the minimum to rounding."""
+    x, _, is_solved = _descend(model, start, 0.0, _UNTIED, effort)
+    return Step(x, x - model.x, model.g.no_multipliers(), rough=not is_solved)
+
+
+def has_few_ties(model: Model) -> bool:
+    """Whether most entries have corners, beside a few equalities or l1 balls."""
     g = model.g
-    bounded = bool(np.mean(np.isfinite(g.lower) | np.isfinite(g.upper)) > 0.5)
-    return g.size >= 80 and bounded and 0 < int(g.equal.sum()) < 10 and not sparse.issparse(g.A)
+    if g.size < 80 or sparse.issparse(g.A) or not 0 < g.equal.sum() + len(g.ball_radii) < 10:
+        return False
+    cornered = np.isfinite(g.lower) | np.isfinite(g.upper) | g.sparsifying
+    return 2 * int(np.count_nonzero(cornered)) > g.size
+
+
+def descend_tied(model: Model, start: Array, known: Multipliers, effort: int) -> Step:
+    """The equalities and balls hold roughly; an inequality only pushes as it was known to."""
+    g, count = model.g, int(model.g.equal.sum())
+    rows = np.vstack([g.A[g.equal], g.ball_masks])
+    ease = (rows**2 / (model.diagonal + 1e-300)).max(axis=1)
+    levels = np.concatenate([known.rows[g.equal], g.ball_norms(known.balls, dual=True)])
+    right = np.concatenate([g.b[g.equal], g.ball_radii])
+    ties = Ties(rows, right, count, _STIFFNESS / (ease + 1e-300), levels)
+    x, gradient, _ = _descend(model, start, (known.rows * ~g.equal) @ g.A, ties, effort)
+    if x is not start:
+        duals = known.rows.copy()
+        duals[g.equal] = levels[:count]
+        pull = -gradient - levels[:count] @ rows[:count]
+        known = Multipliers(duals, ball_shares(g, x, pull, levels[count:]), known.groups)
+    return Step(x, x - model.x, known, rough=True)
+
+
+def made_feasible(model: Model, step: Step) -> Step | None:
+    """A rough step moved onto its ties, by scaling where that is enough."""
+    g, x = model.g, step.x.copy()
+    for mask, radius, ball in zip(g.ball_masks, g.ball_radii, step.multipliers.balls, strict=True):
+        if ball.any() and (norm := np.abs(x) @ mask):
+            x[mask] *= radius / norm
+    feasible = restore(g, x)
+    return None if feasible is None else replace(step, x=feasible, move=feasible - model.x)

@@ -62,8 +62,7 @@ class _Path:
 
     def _curved(self, move: Array) -> Array:
         model, out = self.model, np.zeros(len(self.v))
-        root = model.root
-        out[: len(move)] = model.hessian @ move if root is None else root.T @ (root @ move)
+        out[: len(move)] = model.times(move)
         return out
 
     def residual(self) -> Array:
@@ -194,7 +193,7 @@ def interior(model: Model) -> Step | None:
     g = model.g
     size = model.size
     if size is None:
-        curvature = model.hessian.diagonal() + g.l2
+        curvature = model.diagonal
         size = np.sum(model.gradient**2 / curvature, where=curvature > 0) + g.value(model.x)
         size += curvature @ model.x**2 + 1e-300
     if model.ridge > RIDGE:  # a coarse Hessian may not be convex without its ridge

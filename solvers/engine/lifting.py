@@ -66,7 +66,7 @@ class Picks:
 def movement(model: Model, size: float) -> Array:
     """How far each entry can plausibly move: the scale of the method's first slacks."""
     g, here = model.g, np.abs(model.x)
-    spans = np.sqrt(2 * size / (model.hessian.diagonal() + g.l2))
+    spans = np.sqrt(2 * size / model.diagonal)
     if model.spans is not None:
         spans = np.minimum(spans, model.spans)
     spans = np.minimum(np.minimum(spans, size / (g.l1 + g.group_weights)), g.upper - g.lower)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from solvers.kernels.elimination import eliminate
+from solvers.kernels.matrices import principal
 from solvers.problem import Array
 from solvers.run import current
 
@@ -23,7 +24,7 @@ class Factorisation:
         current().check()
         size, self.count = len(matrix), len(rows)
         diagonal = np.maximum(matrix.diagonal(), FLAT)
-        self.matrix, self.size = matrix, size
+        self.size = size
         if self.count:
             work = np.hstack([rows, np.eye(self.count)])
             pivots = eliminate(work, diagonal**-0.5)
@@ -41,10 +42,10 @@ class Factorisation:
             half = self._reduce(self.basic_rows) + 0.5 * matrix[self.basic][:, self.basic] @ (
                 self.follow
             )
-            cross = self.follow.T @ half
-            matrix = matrix.take(self.rest, 0).take(self.rest, 1)
-            matrix -= cross
-            matrix -= cross.T
+            matrix = principal(matrix, self.rest, np.empty((len(self.rest),) * 2))
+            if len(matrix) and len(half):
+                left, right = np.vstack([self.follow, half]), np.vstack([half, self.follow])
+                matrix = blas.dgemm(-1.0, left.T, right, 1.0, matrix.T, overwrite_c=1).T
         self._factor(matrix, diagonal, ridge)
 
     def _reduce(self, matrix: Array) -> Array:

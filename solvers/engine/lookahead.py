@@ -1,7 +1,7 @@
 """What a model's step says about the optimum: an estimate of the gain left, and a dual point."""
 
 from solvers import certificate
-from solvers.engine.balance import balanced
+from solvers.engine.balance import balanced, moved_dual
 from solvers.engine.curvature import Curvature
 from solvers.engine.model import Step
 from solvers.engine.progress import Progress, progress
@@ -24,12 +24,10 @@ def certified(
     They are feasible as far as the Hessian is exact. What is left over is measured on the rows
     and solved for again, a few times.
     """
-    rows, g = curvature.rows, program.g
-    slopes = point.slopes if rows is None else point.slopes[rows]
+    g, dual = program.g, certificate.dual_point(program, point)
     change, best, origin = step.move, None, step.move
     for left in reversed(range(4 if insist else 1 + curvature.care.single * g.polyhedral)):
-        slopes = slopes + curvature.slope_change(change)
-        dual = certificate.dual_point(program, point, slopes, rows)
+        dual = moved_dual(program, point, dual, curvature, change)
         found = progress(program, point, dual, step.multipliers)
         best = found if best is None or found.lower > best.lower else best
         if not left or (
@@ -37,7 +35,6 @@ def certified(
         ):
             break
         # The model again, about the end of the step, with the gradient that the rows gave.
-        slopes = dual.slopes if rows is None else dual.slopes[rows]
         again = curvature.settle(dual.gradient, point.x + origin, g, found.objective, step)
         if again is None:
             break

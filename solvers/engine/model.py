@@ -14,17 +14,18 @@ __all__ = ["Model", "Step", "minimise"]
 
 
 def _coupled(model: Model, start: Array, known: Multipliers | None) -> Step | None:
-    if guesses.is_one_ball(model):
-        if model.factors and not model.rough and (step := active_set(model, start, known, 1)):
+    if not guesses.has_few_ties(model):
+        return active_set(model, start, known, 30)
+    may_be_rough = model.rough and model.g.equal.all()
+    if model.factors and not may_be_rough and (step := active_set(model, start, known, 2)):
+        return step
+    for effort, rounds in ((1, 10), (10, 30)):
+        guess = guesses.descend_tied(model, start, known or model.g.no_multipliers(), effort)
+        start, known = guess.x, guess.multipliers
+        step = guesses.made_feasible(model, guess) if may_be_rough else None
+        if step := step or active_set(model, start, known, rounds):
             return step
-        start, known = guesses.within_ball(model, start, known or model.g.no_multipliers())
-    elif guesses.is_capped_sum(model):
-        if model.factors and (step := active_set(model, start, known, 3)):
-            return step
-        if step := active_set(model, guesses.along_rows(model, start, known, 1), known, 10):
-            return step
-        start = guesses.along_rows(model, start, known, 10)
-    return active_set(model, start, known, 30)
+    return None
 
 
 def minimise(model: Model, warm: Step | None = None) -> Step | None:
@@ -33,6 +34,7 @@ def minimise(model: Model, warm: Step | None = None) -> Step | None:
     if model.kinks is not None:
         return interior(model)
     if not g.polyhedral:
+        model = model.in_float64()
         step = group_lasso(model, warm.x if warm else model.x) if is_group_lasso(model) else None
         return step or interior(model)
     if g.quadratic:
@@ -43,14 +45,15 @@ def minimise(model: Model, warm: Step | None = None) -> Step | None:
         if tries and (step := active_set(model, start, None, tries)):
             return step
         for effort in (1, 5, 25):
-            start, is_solved = guesses.descend(model, start, effort)
-            if is_solved or model.rough:
-                return Step(start, start - model.x, g.no_multipliers(), rough=not is_solved)
+            guess = guesses.descend(model, start, effort)
+            if model.rough or not guess.rough:
+                return guess
+            start = guess.x
             if step := active_set(model, start, None, 8 if g.has_l1 else 20):
                 return step
     elif step := _coupled(model, start, multipliers):
         return step
-    step = interior(model)
+    step = interior(model.in_float64())
     return step and (active_set(model, step.x, _binding(model, step), 3) or step)
 
 

@@ -48,8 +48,23 @@ class _Newton:
         self.last_gain = self.last_shift = np.inf
         self.poor, self.has_slowed = 0, False
 
+    @property
+    def is_inexact(self) -> bool:
+        """Whether the model is a few percent off, and large enough that solving it roughly pays."""
+        is_changing = self.program.loss.name != "squared" and self.program.g.size >= 80
+        return is_changing or self.curvature.rows is not None
+
     def update(self, curvatures: Array) -> None:
         """Build a Hessian, unless the last one is still close enough."""
+        known = self.memory.pop("known", None)
+        if (
+            known
+            and known.care.rows >= self.care.rows
+            and drift(self.program, known.source, curvatures) < 0.1
+        ):
+            self.care = known.care
+            self.curvature = Curvature(self.program, known.source, known.care, known)
+            self.memory["curvature"] = self.curvature
         old, care = self.curvature, self.care
         patience = 0.0 if self.is_cheap or self.poor or care.effort else 0.25
         self.drift = drift(self.program, old.source, curvatures) if old else np.inf
@@ -140,8 +155,7 @@ def newton(program: Program, x: Array, accuracy: float, cold: bool = True) -> It
     while np.isfinite((found := progress(program, point)).objective):
         program.memory["point"] = point
         run.update(_damped(program, point, run.damping))
-        # A sampled Hessian is a few percent off, so its model needs solving no better than that.
-        rough = not accuracy or (run.curvature.rows is not None and not run.has_slowed)
+        rough = not accuracy or (run.is_inexact and not run.has_slowed)
         (step, found), length = run.propose(found, rough), 0.0
         yield found
         if step is not None:

@@ -1,4 +1,7 @@
-"""Cheap stand-ins for the inverse Hessian. Each takes and gives a stack of vectors."""
+"""Cheap stand-ins for the inverse Hessian.
+
+Each takes a stack of vectors, which it may overwrite, and the entries that are free.
+"""
 
 from collections.abc import Callable
 
@@ -6,46 +9,63 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from solvers.engine.curvature import spread_of
+from solvers.kernels import secants
 from solvers.kernels.vectors import sample_rows
 from solvers.problem import Array
 from solvers.program import Program
 from solvers.run import current
 
-Inverse = Callable[[Array], Array]
+Inverse = Callable[[Array, Array], Array]
 BLOCK_LIMIT = 1200  # columns up to which each class gets a dense block
 
 
 def _diagonal(program: Program, curvatures: Array) -> Inverse:
+    """Each column's variance, and the outer product of their means.
+
+    In sparse data of one sign, the means make one eigenvalue as large as a row has entries.
+    """
     loss, spread = program.loss, spread_of(curvatures)
     weights = loss.weights * (spread + 0.02 * (loss.weights @ spread or 1.0)) / loss.classes
-    own = np.repeat(program.design.squares(weights), loss.classes)
     # At full strength the diagonal would scatter the many eigenvalues that l2 has made equal.
-    total = 0.1 * own + program.g.l2
-    inverse = 1 / np.where(total > 0, total, total.max())
-    return lambda vectors: vectors * inverse
+    sums, squares = program.design.moments(0.1 * weights)
+    means = sums / np.sqrt(sums[-1])
+    total = squares - 0.97 * means**2 + program.g.l2[:: loss.classes]
+    diagonal = 1 / np.where(total > 0, total, total.max())
+
+    def inverse(vectors: Array, free: Array) -> Array:
+        # A row for each class: a copy, unless there is only one.
+        out = np.ascontiguousarray(vectors.reshape(len(vectors), -1, loss.classes).swapaxes(1, 2))
+        for c, own in enumerate(np.ascontiguousarray(free.reshape(-1, loss.classes).T)):
+            for vector in out[:, c]:
+                secants.deflate(vector, diagonal, means, own)
+        return out.swapaxes(1, 2).reshape(vectors.shape)
+
+    return inverse
 
 
 def _class_blocks(program: Program, shares: Array) -> Inverse:
     """Each class's own Hessian, from the rows in doubt about that class."""
     design, classes = program.design, program.loss.classes
-    doubts = np.ascontiguousarray((shares * (1 - shares)).T)
-    doubts += 1e-3 * doubts.mean() + 1e-30
-    alike = not np.ptp(doubts[:, design.probe], axis=1).any()
+    seen = shares[design.probe]
+    typical, alike = np.mean(seen * (1 - seen)) + 1e-27, not np.ptp(seen, axis=0).any()
     count = int(np.clip(design.n * 60 / (design.d * classes), 2 * design.d, 30 * design.d))
     factors = []
     for c in range(1 if alike else classes):
-        weights = program.loss.weights * (doubts.mean(axis=0) if alike else doubts[c])
+        share = np.ascontiguousarray(shares[:, c])
+        weights = program.loss.weights * (typical if alike else share * (1 - share) + typical / 1e3)
         rows, inflation = sample_rows(weights, count * (3 if alike else 1), 0.5)
         block = design.take(rows).gram(weights[rows] * inflation, np.float32)
         own = 1.0003 * block.diagonal() + program.g.l2[c::classes]
         own = np.where(own > 0, own, block[-1, -1] * design.sizes**2)
         np.fill_diagonal(block, own)
-        lower, failed = lapack.spotrf(block.astype(np.float32).T, lower=1, clean=0, overwrite_a=1)
+        lower, failed = lapack.spotrf(
+            block.astype(np.float32, copy=False).T, lower=1, clean=0, overwrite_a=1
+        )
         if failed:
             return _diagonal(program, shares)
         factors.append(lower)
 
-    def inverse(vectors: Array) -> Array:
+    def inverse(vectors: Array, free: Array) -> Array:
         out = vectors.reshape(len(vectors), -1, classes).astype(np.float32)
         for c in range(classes):
             lower = factors[c % len(factors)]

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers import certificate
-from solvers.engine.balance import balanced
-from solvers.engine.curvature import DENSE_LIMIT, drift, slope_change
+from solvers.design import spread
+from solvers.engine.balance import balanced, own_dual
+from solvers.engine.curvature import DENSE_LIMIT, drift, glimpse, slope_change
 from solvers.engine.preconditioners import Inverse, preconditioner
 from solvers.engine.progress import Progress, between_proofs, progress
 from solvers.kernels import secants
 from solvers.losses import Point
-from solvers.problem import Array
+from solvers.problem import Array, Indices
 from solvers.program import Program
 from solvers.run import current
 
@@ -23,7 +23,7 @@ class Secants:
     """The last few moves and the changes of gradient over them."""
 
     def __init__(self, size: int, length: int):
-        self.moves, self.turns = np.empty((2, length, size), np.float32)
+        self.moves, self.turns = np.zeros((2, length, size), np.float32)
         self.count = 0
 
     def add(self, move: Array, turn: Array) -> None:
@@ -31,73 +31,106 @@ class Secants:
         self.moves[at], self.turns[at] = move, turn
         self.count += 1
 
+    def add_step(self, old: Point, new: Point, l2: Array) -> bool:
+        """As `add`, but conjugate to the last step where that helps. False if nothing moved."""
+        at, last = (self.count - np.arange(2)) % len(self.moves)
+        self.count += 1
+        ends = old.x, new.x, old.gradient, new.gradient
+        return secants.remember(self.moves, self.turns, at, last, ends, l2)
+
+    def rearrange(self, old: Indices, new: Indices) -> None:
+        """Follow a change of working set. Nothing is known yet of the entries that join it."""
+        at = np.searchsorted(old, new)  # both end with the intercept
+        self.moves, self.turns = (
+            np.take(a, at, 1) * (old[at] == new) for a in (self.moves, self.turns)
+        )
+
     def direction(self, slope: Array, free: Array, inverse: Inverse) -> Array:
         """The estimate of the inverse Hessian, times the slope."""
         length = len(self.moves)
         order = (self.count - 1 - np.arange(min(self.count, length))) % length
         pair = np.empty((2, len(slope)))
-        pair[0], pair[1] = slope, self.turns[order[0]] * free if self.count else 0.0
+        pair[0] = slope
+        turn = pair[1] = self.turns[(self.count - 1) % length] * free
         found = secants.unwind(self.moves, self.turns, order, free, pair[0])
-        q, turned = inverse(pair)
-        q *= free * (found[0, 1] / (turned @ pair[1]) if self.count and found[0, 1] else 0.3)
-        secants.rewind(self.moves, self.turns, order, free, q, found)
+        q, turned = inverse(pair, free)
+        scale = found[0, 1] / (turned @ turn) if self.count and found[0, 1] else 0.3
+        secants.rewind(self.moves, self.turns, order, free, q, found, scale)
         return q
 
 
 def _certified(program: Program, point: Point) -> Progress:
-    return balanced(program, point, certificate.dual_point(program, point))
+    return balanced(program, point, own_dual(program, point))
 
 
-def _backtrack(program: Program, here: Progress, move: Array, piece: Array) -> Point | None:
-    g, length = program.g, 1.0
+def _backtrack(
+    program: Program, point: Point, value: float, slopes: Array, move: Array
+) -> tuple[Point, float] | None:
+    """A lower point, with its objective."""
+    length = 1.0
     for _ in range(12):
-        x = np.minimum(np.maximum(here.x - length * move, piece[1]), piece[2])
-        trial, promised = program.evaluate(x), piece[0] @ (here.x - x)
-        fall = here.objective - trial.loss - g.value(x)
-        if fall >= 1e-4 * max(promised, 0) - 1e-14 * here.objective:
-            return trial
+        x = np.empty(len(move))
+        promised, penalty = secants.advance(point.x, slopes, move, length, program.g.terms, x)
+        trial = program.evaluate(x)
+        fall = value - trial.loss - penalty
+        if fall >= 1e-4 * max(promised, 0) - 1e-14 * value:
+            return trial, trial.loss + penalty
         length *= np.clip(np.nan_to_num(promised / (promised - fall) / 2), 0.02, 0.5)
     return None
+
+
+def _first_length(program: Program, point: Point, slopes: Array, move: Array) -> float:
+    """With no secant yet, the curvature along the move sets its length."""
+    rows = spread(20_000 // program.loss.classes, program.design.n)
+    part = program.take(rows)
+    moved = part.design.times(part.loss.shaped(move))
+    change = slope_change(part.loss.terms(point.z[rows])[2], moved.copy())
+    bend = np.sum(part.loss.weights @ (moved * change)) + program.g.l2 @ move**2
+    return np.clip(np.nan_to_num(move @ slopes / bend), 1e-9, 1e3)
+
+
+def _refresh(program: Program, point: Point) -> Inverse:
+    """The preconditioner in the memory, or a new one if the curvature has changed too much."""
+    inverse, source = program.memory.get("inverse", (None, None))
+    rows = glimpse(program.design.n)
+    now = program.loss.take(rows).terms(point.z[rows])[2]
+    if source is None or drift(program, source, now) > 0.25:
+        inverse = preconditioner(program, point.curvatures)
+        program.memory["inverse"] = inverse, now
+    return inverse
 
 
 def quasi_newton(program: Program, x: Array, accuracy: float, steps: int) -> Iterator[Progress]:
     """For a smooth loss and a separable g. It gives up after `steps`, or when a step fails."""
     current().mechanism = "lbfgs"
-    g, piece = program.g, np.empty((4, program.g.size))
-    point: Point | None = program.recall(x)
-    history = Secants(g.size, 10 if g.size < program.design.entries / 30 or g.l1.any() else 5)
-    inverse, source = program.memory.get("inverse", (None, None))
+    g = program.g
+    point, (slopes, free) = program.recall(x), (np.empty(g.size), np.empty(g.size, bool))
+    value = point.loss + g.value(x)
+    history = program.memory.get("secants") or Secants(g.size, 5)
+    program.memory["secants"] = history
     wait = 5 + 2 * between_proofs(program, True) / program.design.entries
     due, doubt, proved = 0, 1.0, 0
     for count in range(steps):
-        assert point is not None
-        found = progress(program, point)
-        gap, worst = secants.steepest(point.x, point.gradient, g.terms, piece)
-        gap += min(worst, 1.0) * found.objective
-        if doubt * gap <= accuracy * found.objective or (accuracy and count > 1.5 * proved + wait):
+        gap, worst = secants.steepest(point.x, point.gradient, g.terms, slopes, free)
+        gap, found = gap + min(worst, 1.0) * value, None
+        if doubt * gap <= accuracy * value or (accuracy and count > 1.5 * proved + wait):
             found, proved = _certified(program, point), count
             doubt = min(max(found.estimate / (gap + 1e-300), 1.0), 2 * doubt)
             if found.within(accuracy):
                 yield found
         if count >= due:
-            if source is None or drift(program, source, point.curvatures) > 0.25:
-                inverse, source = preconditioner(program, point.curvatures), point.curvatures
-                program.memory["inverse"] = inverse, source
-            due = 2 * count + 3
-        move = history.direction(piece[0], piece[3], inverse)
-        if not count:  # with no secant yet, the curvature along the move sets its length
-            moved = program.design.times(program.loss.shaped(move))
-            bend = np.sum(
-                program.loss.weights @ (moved * slope_change(point.curvatures, moved.copy()))
-            )
-            move *= np.clip(np.nan_to_num(move @ piece[0] / (bend + g.l2 @ move**2)), 1e-9, 1e3)
-        if count % 3 == 0 or count == proved or not accuracy:
-            yield replace(found, estimate=abs(move @ piece[0]))
-        if g.size <= DENSE_LIMIT and abs(move @ piece[0]) < 1e-3 * accuracy * found.objective:
+            inverse, due = _refresh(program, point), 2 * count + 3
+        move = history.direction(slopes, free, inverse)
+        if not history.count:
+            move *= _first_length(program, point, slopes, move)
+        estimate = abs(float(move @ slopes))
+        if count % 3 == 0 or found or not accuracy:
+            yield replace(found or progress(program, point), estimate=estimate)
+        if g.size <= DENSE_LIMIT and 1e3 * estimate < accuracy * value < doubt * gap / 300:
             return  # only the proof is missing, and Newton's dual point is far tighter
-        before, point = point, _backtrack(program, found, move, piece)
-        if point is None or np.array_equal(point.x, before.x):
-            yield _certified(program, before)
+        lower = _backtrack(program, point, value, slopes, move)
+        if lower is None or not history.add_step(point, lower[0], g.l2):
+            del program.memory["secants"]
+            yield _certified(program, point)
             return
-        program.memory["point"], move = point, point.x - before.x
-        history.add(move, point.gradient - before.gradient + g.l2 * move)
+        program.memory["point"], (point, value) = lower[0], lower

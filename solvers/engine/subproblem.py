@@ -1,11 +1,17 @@
 """The small problem that stands for the rows, and its answer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from solvers.engine.linear import RIDGE
+from solvers.kernels.matrices import product
 from solvers.problem import Array, Matrix
 from solvers.regularizer import Multipliers, Regularizer
+
+
+def curved(hessian: Array, root: Array | None, move: Array) -> Array:
+    """The Hessian times a move, through its root if it has one."""
+    return product(hessian, move) if root is None else root.T @ (root @ move)
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Kinks:
 class Model:
     """Minimise gradient . (v - x) + (v - x)' hessian (v - x) / 2 + kinks + g(v) over v."""
 
-    hessian: Array
+    hessian: Array  # in float32 if it has no more digits than that
     gradient: Array
     x: Array
     g: Regularizer
@@ -36,9 +42,19 @@ class Model:
     root: Array | None = None  # hessian = root' root, to solve by SVD instead of Cholesky
     ridge: float = RIDGE  # of the diagonal: above the Hessian's own rounding
     accuracy: float = 1e-12  # of `size`, for the interior-point method
-    compact: Any = None  # the Hessian in float32, if it has no more digits than that
     rough: bool = False  # any good descent will do: no dual point will be built from it
     factors: dict[Any, Any] = field(default_factory=dict)  # may be shared while the Hessian lasts
+
+    @property
+    def diagonal(self) -> Array:
+        """With l2."""
+        return self.hessian.diagonal() + self.g.l2
+
+    def times(self, move: Array) -> Array:
+        return curved(self.hessian, self.root, move)
+
+    def in_float64(self) -> "Model":
+        return replace(self, hessian=self.hessian.astype(float, copy=False))
 
 
 @dataclass(frozen=True)

@@ -8,141 +8,143 @@ import numpy as np
 from solvers import certificate
 from solvers.certificate import DualPoint
 from solvers.engine.balance import balanced
+from solvers.engine.curvature import Curvature
+from solvers.engine.pricing import choose, price
 from solvers.engine.progress import Progress, progress
 from solvers.engine.subproblem import Step
+from solvers.losses import Point
 from solvers.problem import Array, Indices
 from solvers.program import Program
-from solvers.regularizer import Multipliers, Regularizer
+from solvers.regularizer import Multipliers
 
 Solver = Callable[[Program, Array, float, bool], Iterator[Progress]]
 
 
-def price(
-    g: Regularizer, x: Array, gradient: Array, known: Multipliers, outside: Array
-) -> tuple[Array, Multipliers]:
-    """How far each entry is from optimal, and multipliers that cover the entries `outside`.
-
-    Below 0, the first result is the room that an entry has left before it wants to move.
-    """
-    pull = -gradient - g.force(known)
-    low, high = g.subgradients(x)
-    room = np.minimum(high - pull, pull - low)
-    excess = pull - np.clip(pull, low, high)
-    balls, groups = known.balls.copy(), known.groups
-    levels = g.ball_norms(balls, dual=True) * (g.ball_orders == 1)
-    for ball, mask, level in zip(balls, g.ball_masks & outside, levels, strict=True):
-        taken = np.clip(excess, -level, level) * mask
-        ball += taken
-        excess, room = excess - taken, room + level * mask
-    if g.grouped:
-        member = outside & (g.group_weights > 0)
-        load = g.group_norms(np.where(member, excess / g.group_weights, 0))[g.group_of]
-        groups = groups + np.where(member, excess / np.maximum(load, 1), 0)
-        room = np.where(member, (1 - load) * g.group_weights, room)
-    return -room, Multipliers(known.rows, balls, groups)
-
-
-def _whole_groups(g: Regularizer, classes: int, chosen: Array) -> Array:
-    group_of = g.group_of[::classes]
-    return chosen | ((group_of > 0) & np.isin(group_of, group_of[chosen]))
-
-
-def _choose(program: Program, kept: Array, bids: Array, extra: int) -> Indices:
-    """The columns kept, and the `extra` highest bids among the rest."""
-    bids = np.where(kept, -np.inf, bids)
-    chosen = kept.copy()
-    chosen[np.argpartition(-bids, min(extra, len(bids) - 1))[:extra]] = True
-    chosen[-1] = True
-    if program.g.grouped:
-        chosen = _whole_groups(program.g, program.loss.classes, chosen)
-    return np.flatnonzero(chosen)
-
-
-def _roughly(part: Program, iterates: Iterator[Progress], accuracy: float) -> Progress | None:
+def _roughly(part: Program, iterates: Iterator[Progress], negligible: float) -> Progress | None:
     """Most of the way to the optimum on these columns, which will soon change."""
     found, first = None, np.inf
     for count, found in enumerate(iterates):
         first = first if count else found.estimate
         if (count and found.estimate <= 0.05 * first) or count == 10:
             break
-        if found.estimate <= 1e-3 * accuracy * found.objective:
+        if found.estimate <= negligible:
             break
         if found.ahead is not found.x:  # if the model was nearly right, there is no more to ask it
             trial = progress(part, part.recall(found.ahead), None, found.multipliers)
-            if abs(found.objective - trial.objective - found.estimate) <= 0.15 * first:
+            if abs(found.objective - trial.objective - found.estimate) <= 0.05 * first:
                 return trial
     return found
+
+
+def _closely(
+    iterates: Iterator[Progress], accuracy: float, negligible: float, insist: int
+) -> Progress | None:
+    """A proof on these columns; unless it must `insist`, one that has stopped improving will do."""
+    found, gap = None, np.inf
+    for found in iterates:
+        if (found.within(accuracy) and not found.provisional) or found.objective <= negligible:
+            break
+        if found.dual and not insist:
+            before, gap = gap, found.objective - found.lower
+            if found.estimate <= negligible and (gap > before / 2 or not found.lower):
+                break
+    return found
+
+
+class _Part:
+    """The problem on the chosen columns, and where its entries lie in the whole."""
+
+    def __init__(self, whole: Program):
+        self.whole = self.program = whole
+        self.inside = np.zeros(whole.design.d + 1, bool)
+        self.entries: Indices = np.arange(whole.g.size)
+
+    def move_to(self, columns: Indices) -> None:
+        """Take these columns, and with them what the last solver learnt of the curvature."""
+        before, self.entries = self.entries, self.whole.entries_of(columns)
+        memory, carried = self.program.memory, {}
+        if history := memory.pop("secants", None):
+            history.rearrange(before, self.entries)
+            carried["secants"] = history
+        if isinstance(memory.get("curvature"), Curvature):
+            carried["known"] = memory.pop("curvature").inheritance(before, self.entries)
+        self.program, memory = self.whole, {}  # lets go of the last copy before making the next
+        self.program = replace(self.whole.on_columns(columns), memory=carried)
+        self.inside.fill(False)
+        self.inside[columns] = True
+
+    def room_for(self, used: int, wanting: int, rough: bool) -> int:
+        """How many columns to take beside those in use."""
+        design = self.whole.design
+        # A Gram matrix of this many columns costs about what choosing them does.
+        plenty = min(int(np.sqrt(30 * (design.d + 1))), design.n * 6 // 5 + 50)
+        if "secants" in self.program.memory:  # L-BFGS pays little for spares, much for a latecomer
+            return min(max(used, plenty), wanting + 10 + used // 3)
+        return min(max(used // 2, 100, plenty - used), wanting + 10 + used // (20 if rough else 8))
+
+    def lift(self, inner: Progress) -> tuple[Point, DualPoint, Multipliers]:
+        """An answer on these columns, with the gradient of them all."""
+        whole, g = self.whole, self.whole.g
+        x = np.zeros(g.size)
+        x[self.entries] = inner.x
+        point = replace(inner.point, x=x)
+        if inner.dual is None or inner.dual.is_own:
+            slopes = point.slopes
+            dual = DualPoint(slopes, whole.loss.gradient(whole.design, slopes), 0.0, is_own=True)
+        else:
+            dual = certificate.dual_point(whole, point, inner.dual.slopes)
+        known = inner.multipliers
+        return point, dual, known.spread(self.entries, g.size) if known else g.no_multipliers()
 
 
 def working_set(
     program: Program, x: Array, accuracy: float, cold: bool, solve: Solver
 ) -> Iterator[Progress]:
-    g, width = program.g, program.design.d + 1
+    g, part, point = program.g, _Part(program), program.recall(x)
 
     def by_column(values: Array) -> Array:
-        return values.reshape(width, -1).max(axis=1)
+        return values.reshape(program.design.d + 1, -1).max(axis=1)
 
-    point = program.recall(x)
     dual, multipliers = certificate.dual_point(program, point), g.no_multipliers()
-    required, inside = by_column(~g.sparsifying & ~g.fixed), np.zeros(width, bool)
-    outside, inner, gain, rough, idle = x == 0, None, np.inf, True, 0
-    # A Gram matrix of this many columns costs about what choosing them does.
-    plenty = min(int(np.sqrt(30 * width)), program.design.n * 6 // 5 + 50)
+    required = by_column(~g.sparsifying & ~g.fixed)
+    outside, inner, gain, rough, idle = x == 0, None, np.inf, cold, 0
     while idle < 2:
         bids, multipliers = price(g, point.x, dual.gradient, multipliers, outside)
-        found = progress(program, point, dual, multipliers)
-        if inner is not None and inner.lower > 0 == found.lower:  # feasible only to its rounding
-            found = balanced(program, point, dual, multipliers)
-        bids = by_column(bids / program.scales)
-        support = required | by_column(point.x != 0)
-        wanting = int(np.count_nonzero((bids > 0) & ~inside & ~support))
-        if inner is not None:
+        bids, support = by_column(bids / program.scales), required | by_column(point.x != 0)
+        wanting = int(np.count_nonzero((bids > 0) & ~part.inside & ~support))
+        used, found = int(np.count_nonzero(support)), progress(program, point, None, multipliers)
+        # While much is still changing, solve roughly and let unused columns go.
+        is_unsettled = wanting > used / 25 and gain > 10 * accuracy * found.objective
+        rough = rough and (is_unsettled or (inner is None and g.coupled))
+        # A rough round's bound is weak, and serves only a long run that is cut short.
+        if not rough or program.loss.kinked or program.design.entries > 1e7 or not g.polyhedral:
+            found = progress(program, point, dual, multipliers)
+            if inner and inner.lower > 0 == found.lower:  # feasible only to its rounding
+                found = balanced(program, point, dual, multipliers)
+        if inner:
             found.provisional = inner.provisional
             found.estimate = found.estimate if wanting else inner.estimate
         yield found
 
-        # While much is still changing, solve roughly and let unused columns go.
-        count = int(np.count_nonzero(support))
-        rough = rough and cold and wanting > count / 25 and gain > 10 * accuracy * found.objective
-        extra = min(max(count, 100, plenty - count), wanting + 10 + count // (20 if rough else 8))
         if wanting or inner is None:
-            kept = support if rough and not (program.loss.kinked or len(g.b)) else support | inside
-            columns = _choose(program, kept, bids, extra)
-            entries = program.entries_of(columns)
-            part = program  # lets go of the last copy before making the next
-            part = program.on_columns(columns)
-            inside = np.zeros(width, bool)
-            inside[columns] = True
-            outside = ~np.repeat(inside, program.loss.classes)
-            if inner is not None:
-                part.memory["step"] = Step(point.x[entries], x[:0], multipliers.restrict(entries))
-            if dual.slopes is point.slopes:
-                x, gradient = point.x[entries], dual.gradient[entries]
-                part.memory["point"] = replace(point, x=x, gradient=gradient)
+            kept = support if rough and not program.loss.kinked else support | part.inside
+            part.move_to(choose(program, kept, bids, part.room_for(used, wanting, rough)))
+            outside, x = ~np.repeat(part.inside, program.loss.classes), point.x[part.entries]
+            if inner:
+                part.program.memory["step"] = Step(x, x[:0], multipliers.restrict(part.entries))
+            if dual.is_own:
+                gradient = dual.gradient[part.entries]
+                part.program.memory["point"] = replace(point, x=x, gradient=gradient)
+        wanted = 0.0 if rough else 0.8 * accuracy if wanting or not idle else accuracy / 300
+        iterates = solve(part.program, point.x[part.entries], wanted, False)
+        negligible = 1e-3 * accuracy * found.objective
         if rough:
-            inner = _roughly(part, solve(part, point.x[entries], 0.0, False), accuracy)
+            inner = _roughly(part.program, iterates, negligible)
         else:
-            wanted = accuracy / 3 if wanting or not idle else accuracy / 300
-            for inner in solve(part, point.x[entries], wanted, False):
-                if inner.within(wanted) and not inner.provisional:
-                    break
-                left = inner.objective if idle else min(inner.objective, inner.estimate)
-                if left <= 1e-3 * accuracy * found.objective and (
-                    inner.dual or left == inner.objective
-                ):
-                    break
+            inner = _closely(iterates, wanted, negligible, idle)
+        del iterates
         if inner is None:
             return
-        x = np.zeros(g.size)
-        x[entries] = inner.x
-        point, gain = replace(inner.point, x=x), found.objective - inner.objective
-        if inner.dual is None or inner.dual.slopes is point.slopes:
-            dual = DualPoint(point.slopes, program.loss.gradient(program.design, point.slopes), 0.0)
-        else:
-            dual = certificate.dual_point(program, point, inner.dual.slopes)
-        if inner.multipliers is not None:
-            multipliers = inner.multipliers.spread(entries, g.size)
-        else:
-            multipliers = g.no_multipliers()
+        (point, dual, multipliers), gain = part.lift(inner), found.objective - inner.objective
         idle = 0 if wanting or gain > found.objective / 2 else idle + 1
     yield progress(program, point, dual, price(g, point.x, dual.gradient, multipliers, outside)[1])

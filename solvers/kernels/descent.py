@@ -1,18 +1,35 @@
 """Coordinate descent on a quadratic with l1, l2 and bounds."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from solvers.kernels.jit import kernel
+from solvers.kernels.jit import kernel, part
 from solvers.kernels.rows import Store, row_add, row_entry, row_span
 from solvers.problem import Array, Indices
 
 Separable = tuple[Array, Array, Array, Array]  # l1, l2, lower, upper
 
 
-@kernel
-def best_entry(terms: Separable, j: int, now: float, slope: float, curvature: float) -> float:
+class Ties(NamedTuple):
+    """Equalities rows x = right, and from `first_ball` on, l1 balls rows |x| <= right.
+
+    An augmented Lagrangian keeps them, and moves their multipliers, the `levels`, after each sweep.
+    """
+
+    rows: Array
+    right: Array
+    first_ball: int
+    stiffness: Array
+    levels: Array
+
+
+@part
+def best_entry(
+    terms: Separable, j: int, now: float, slope: float, curvature: float, extra_l1: float
+) -> float:
     """The minimum over entry j, given the quadratic's slope and curvature where it is now."""
-    l1, l2, lower, upper = terms[0][j], terms[1][j], terms[2][j], terms[3][j]
+    l1, l2, lower, upper = terms[0][j] + extra_l1, terms[1][j], terms[2][j], terms[3][j]
     pull = curvature * now - slope
     shrunk = pull - min(max(pull, -l1), l1)
     return min(max(shrunk / (curvature + l2) if shrunk != 0 else 0.0, lower), upper)
@@ -24,6 +41,7 @@ def gram_sweeps(
     gradient: Array,
     x: Array,
     terms: Separable,
+    ties: Ties,
     sweeps: int,
     enough: float,
     overshoot: float,
@@ -33,7 +51,11 @@ def gram_sweeps(
     With an `overshoot` of 1 the order is random, since a fixed one crawls when the columns share
     a factor. Above 1 it is fixed, and then overshooting speeds up a nearly singular problem.
     """
-    gain, order, state = 0.0, np.arange(len(x)), sweeps
+    rows, right, first_ball, stiffness, levels = ties
+    gain, order, state, over = 0.0, np.arange(len(x)), sweeps, -right
+    for t in range(len(rows)):
+        for j in range(len(x)):
+            over[t] += rows[t, j] * (x[j] if t < first_ball else abs(x[j]))
     for _ in range(sweeps):
         gain = 0.0
         for at in range(len(x)):
@@ -43,14 +65,26 @@ def gram_sweeps(
                 drawn = at + (state * (len(x) - at) >> 31)
                 j = order[drawn]
                 order[drawn], order[at] = order[at], j
-            best = best_entry(terms, j, x[j], gradient[j], hessian[j, j] / overshoot)
+            slope, curvature, extra_l1 = gradient[j], hessian[j, j] / overshoot, 0.0
+            for t in range(len(rows)):
+                force = rows[t, j] * (levels[t] + stiffness[t] * over[t])
+                slope += force if t < first_ball else 0.0
+                extra_l1 += 0.0 if t < first_ball else max(force, 0.0)
+                curvature += stiffness[t] * rows[t, j] ** 2
+            best = best_entry(terms, j, x[j], slope, curvature, extra_l1)
             move = best - x[j]
             if move != 0:
+                for t in range(len(rows)):
+                    over[t] += rows[t, j] * (move if t < first_ball else abs(best) - abs(x[j]))
                 x[j] = best
                 gain += 0.5 * (hessian[j, j] + terms[1][j]) * move * move
-                line = hessian[j]
+                factor = gradient.dtype.type(move)
                 for k in range(len(x)):
-                    gradient[k] += move * line[k]
+                    gradient[k] += factor * hessian[j, k]
+        for t in range(len(rows)):
+            change = max(stiffness[t] * over[t], -np.inf if t < first_ball else -levels[t])
+            levels[t] += change
+            gain += change * over[t]
         if gain <= enough:
             break
     return gain
@@ -113,7 +147,7 @@ def column_sweep(
         for position in range(start, stop):
             i, value = row_entry(columns, j, position)
             slope += value * weights[i] * moved[i]
-        best = best_entry(terms, j, x[j], slope, diagonal[j])
+        best = best_entry(terms, j, x[j], slope, diagonal[j], 0.0)
         move = best - x[j]
         if move != 0:
             x[j] = best

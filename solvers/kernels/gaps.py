@@ -8,26 +8,23 @@ from solvers.problem import Array
 
 
 @exact_kernel
-def separable_gap(terms: Separable, x: Array, pull: Array, noise: Array) -> float:
-    """The Fenchel-Young gap of the pull that these terms can take. The rest is left in `pull`.
+def separable_gaps(terms: Separable, x: Array, pull: Array, noise: Array) -> None:
+    """Each entry's Fenchel-Young gap for the pull that these terms can take, written over `noise`.
 
-    A pull may first move by its `noise` toward the subdifferential at x.
+    A pull may first move by its noise toward the subdifferential at x. The rest is left in `pull`.
     """
-    gap = 0.0
+    l1s, l2s, lowers, uppers = terms
     for j in range(len(x)):
-        l1, l2, lower, upper, at = terms[0][j], terms[1][j], terms[2][j], terms[3][j], x[j]
+        l1, l2, lower, upper, at = l1s[j], l2s[j], lowers[j], uppers[j], x[j]
         low = -math.inf if at <= lower else l2 * at + (l1 if at > 0 else -l1)
         high = math.inf if at >= upper else l2 * at + (-l1 if at < 0 else l1)
-        whole = pull[j]
-        if whole < low:
-            whole = min(whole + noise[j], low)
-        elif whole > high:
-            whole = max(whole - noise[j], high)
-        taken = whole
-        if l2 == 0 and abs(whole) > l1 and math.isinf(upper if whole > 0 else lower):
-            taken = math.copysign(l1, whole)
+        whole, slack = pull[j], noise[j]
+        raised, lowered = whole + slack, whole - slack
+        raised, lowered = raised if raised < low else low, lowered if lowered > high else high
+        whole = raised if whole < low else lowered if whole > high else whole
+        is_over = (l2 == 0) & (abs(whole) > l1) & (abs(upper if whole > 0 else lower) == math.inf)
+        taken = math.copysign(l1, whole) if is_over else whole
         beyond = taken - min(max(taken, -l1), l1)
         best = min(max(beyond / l2 if beyond != 0 else 0.0, lower), upper)
-        gap += (best - at) * (taken - l2 * (best + at) / 2) - l1 * (abs(best) - abs(at))
+        noise[j] = (best - at) * (taken - l2 * (best + at) / 2) - l1 * (abs(best) - abs(at))
         pull[j] = whole - taken
-    return gap

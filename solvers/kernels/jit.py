@@ -11,6 +11,7 @@ from numba.misc.appdirs import user_cache_dir
 
 # Reordering sums lets loops vectorise; infinities and NaN keep their meaning.
 OPTIONS: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+PART: Any = {"forceinline": True, "_nrt": False}
 
 # Numba notices edits to a kernel's own file only, so the files that kernels call into
 # name the cache's folder.
@@ -18,7 +19,7 @@ _SHARED = b"".join(
     (Path(__file__).parents[1] / folder / f"{name}.py").read_bytes()
     for folder, names in (
         ("kernels", ("jit", "machine", "elementary", "rows", "scalars")),
-        ("methods", ("compiling", "proximal", "sampled")),
+        ("methods", ("proximal", "sampled")),
     )
     for name in names
 )
@@ -46,3 +47,13 @@ def exact_kernel(function: Callable[..., Any]) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """An exact kernel that becomes part of each caller's loop."""
     return kernel(function, fastmath={"contract"}, forceinline=True)
+
+
+def bare(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, and so need not count references to its arrays."""
+    return kernel(function, _nrt=False)
+
+
+def part(function: Callable[..., Any]) -> Any:
+    """A bare kernel that becomes part of each caller."""
+    return kernel(function, **PART)

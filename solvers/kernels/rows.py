@@ -1,4 +1,4 @@
-"""One row of X, for compiled code, whichever way X is stored.
+"""Rows of X, for compiled code, whichever way X is stored.
 
 `Store` is (matrix, centre) for dense data, where the centre is taken off every row, or
 (indptr, indices, values) for CSR. The intercept's column is not part of it.
@@ -8,11 +8,13 @@ from typing import Any
 
 from numba.extending import overload
 
-from solvers.kernels.jit import OPTIONS
+from solvers.kernels.jit import OPTIONS, PART, inlined, part
 from solvers.kernels.machine import prefetch
 from solvers.problem import Array, Indices
 
 Store = tuple[Any, ...]
+Four = tuple[float, float, float, float]
+_CACHED_ENTRIES = 2_000_000  # fewer stay in the cache, and fetching them only costs
 
 
 def row_span(store: Store, i: int) -> tuple[int, int]:
@@ -34,25 +36,30 @@ def row_add(store: Store, i: int, factor: float, out: Array) -> None:
     raise NotImplementedError("for compiled code only")
 
 
-def add_four(store: Store, rows: Indices, factors: Array, at: int, out: Array) -> None:
-    """`row_add` for four rows from rows[at]. Dense rows then share one trip through `out`."""
+def dot_four(store: Store, rows: Indices, at: int, vector: Array) -> Four:
+    """`row_dot` for four rows from rows[at]. Dense rows then share one trip through `vector`."""
+    raise NotImplementedError("for compiled code only")
+
+
+def add_four(store: Store, rows: Indices, at: int, factors: Four, out: Array) -> None:
+    """The same for `row_add`."""
     raise NotImplementedError("for compiled code only")
 
 
 def rows_per_block(store: Store) -> int:
-    """How many rows fit in the first cache."""
+    """How many rows fit in the first cache. Longer rows go four at a time."""
     raise NotImplementedError("for compiled code only")
 
 
 def fetch(store: Store, rows: Indices, at: int, first: int, last: int) -> None:
     """Start loading halves `first` up to `last` of rows[at], if there is such a row.
 
-    The processor foresees long rows and CSR's runs by itself, but not jumps between short rows.
+    The processor foresees long rows by itself, but not jumps between short ones.
     """
     raise NotImplementedError("for compiled code only")
 
 
-_INLINED: dict[str, Any] = {"jit_options": OPTIONS | {"forceinline": True}, "strict": False}
+_INLINED: dict[str, Any] = {"jit_options": OPTIONS | PART, "strict": False}
 
 
 @overload(row_span, **_INLINED)
@@ -93,20 +100,44 @@ def _row_add(store: Any, i: Any, factor: Any, out: Any) -> Any:
     return add
 
 
-# Reordered, this sum could take the centre off last, and lose the digits that it protects.
-@overload(add_four, jit_options=OPTIONS | {"fastmath": {"contract"}}, strict=False)
-def _add_four(store: Any, rows: Any, factors: Any, at: Any, out: Any) -> Any:
-    def dense(store: Store, rows: Indices, factors: Array, at: int, out: Array) -> None:
+@overload(dot_four, **_INLINED)
+def _dot_four(store: Any, rows: Any, at: Any, vector: Any) -> Any:
+    def dense(store: Store, rows: Indices, at: int, vector: Array) -> Four:
         X, centre = store
-        a, b, c, d = X[rows[at]], X[rows[at + 1]], X[rows[at + 2]], X[rows[at + 3]]
-        p, q, r, s = factors[at], factors[at + 1], factors[at + 2], factors[at + 3]
+        a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
+        p = q = r = s = 0.0
         for j in range(len(centre)):
-            m = centre[j]
-            out[j] += p * (a[j] - m) + q * (b[j] - m) + r * (c[j] - m) + s * (d[j] - m)
+            m, v = centre[j], vector[j]
+            p, q = p + (X[a, j] - m) * v, q + (X[b, j] - m) * v
+            r, s = r + (X[c, j] - m) * v, s + (X[d, j] - m) * v
+        return p, q, r, s
 
-    def one_by_one(store: Store, rows: Indices, factors: Array, at: int, out: Array) -> None:
-        for i in range(at, at + 4):
-            row_add(store, rows[i], factors[i], out)
+    def one_by_one(store: Store, rows: Indices, at: int, vector: Array) -> Four:
+        p, q = row_dot(store, rows[at], vector), row_dot(store, rows[at + 1], vector)
+        return p, q, row_dot(store, rows[at + 2], vector), row_dot(store, rows[at + 3], vector)
+
+    return dense if len(store) == 2 else one_by_one
+
+
+@inlined
+def _combined(factors: Four, entries: Four, m: float) -> float:
+    """Reordered, this sum could take the centre off last, and lose the digits that it protects."""
+    (p, q, r, s), (a, b, c, d) = factors, entries
+    return p * (a - m) + q * (b - m) + r * (c - m) + s * (d - m)
+
+
+@overload(add_four, **_INLINED)
+def _add_four(store: Any, rows: Any, at: Any, factors: Any, out: Any) -> Any:
+    def dense(store: Store, rows: Indices, at: int, factors: Four, out: Array) -> None:
+        X, centre = store
+        a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
+        for j in range(len(centre)):
+            out[j] += _combined(factors, (X[a, j], X[b, j], X[c, j], X[d, j]), centre[j])
+
+    def one_by_one(store: Store, rows: Indices, at: int, factors: Four, out: Array) -> None:
+        for i in range(4):
+            if factors[i] != 0:
+                row_add(store, rows[at + i], factors[i], out)
 
     return dense if len(store) == 2 else one_by_one
 
@@ -114,7 +145,7 @@ def _add_four(store: Any, rows: Any, factors: Any, at: Any, out: Any) -> Any:
 @overload(rows_per_block, **_INLINED)
 def _rows_per_block(store: Any) -> Any:
     if len(store) == 2:
-        return lambda store: min(3200 // (store[0].shape[1] + 1) + 1, 64)
+        return lambda store: min(max(3200 // (store[0].shape[1] + 1) + 1, 4), 64)
     return lambda store: 32
 
 
@@ -122,8 +153,49 @@ def _rows_per_block(store: Any) -> Any:
 def _fetch(store: Any, rows: Any, at: Any, first: Any, last: Any) -> Any:
     def dense(store: Store, rows: Indices, at: int, first: int, last: int) -> None:
         d = store[0].shape[1]
-        if at < len(rows) and d <= 1000:
+        if at < len(rows) and d < 800:
             for j in range(first * d // 2, last * d // 2, 8):
                 prefetch(store[0], rows[at] * d + j)
 
-    return dense if len(store) == 2 else lambda store, rows, at, first, last: None
+    def compressed(store: Store, rows: Indices, at: int, first: int, last: int) -> None:
+        if at < len(rows) and last == 2 and len(store[2]) > _CACHED_ENTRIES:
+            for position in range(int(store[0][rows[at]]), int(store[0][rows[at] + 1]), 8):
+                prefetch(store[1], position)
+                prefetch(store[2], position)
+
+    return dense if len(store) == 2 else compressed
+
+
+@part
+def multiply(
+    store: Store, rows: Indices, start: int, stop: int, x: Array, out: Array, last: int
+) -> None:
+    """out[i] += row i . x, with the intercept, for some rows. It fetches up to half `last`."""
+    fours = start + (stop - start) // 4 * 4 * (rows_per_block(store) == 4)
+    ahead = rows_per_block(store)
+    for i in range(start, fours, 4):
+        products = dot_four(store, rows, i, x)
+        for k in range(4):
+            out[i + k] += products[k] + x[-1]
+    for i in range(fours, stop):
+        fetch(store, rows, i + ahead, 0, last)
+        out[i] += row_dot(store, rows[i], x) + x[-1]
+
+
+@part
+def accumulate(
+    store: Store, rows: Indices, start: int, stop: int, factors: Array, out: Array, first: int
+) -> None:
+    """The transpose, with factors[0] for row `start`. It fetches from half `first` on."""
+    fours = start + (stop - start) // 4 * 4 * (rows_per_block(store) == 4)
+    ahead, total = rows_per_block(store), 0.0
+    for i in range(start, fours, 4):
+        k = i - start
+        add_four(store, rows, i, (factors[k], factors[k + 1], factors[k + 2], factors[k + 3]), out)
+    for i in range(fours, stop):
+        fetch(store, rows, i + ahead, first, 2)
+        if factors[i - start] != 0:
+            row_add(store, rows[i], factors[i - start], out)
+    for k in range(stop - start):
+        total += factors[k]
+    out[-1] += total

@@ -60,7 +60,7 @@ def _gamma(y: float, z: float) -> Terms:
     return excess - u, -excess, ratio
 
 
-@exact_kernel
+@inlined
 def terms(loss: Formula, y: float, z: float) -> Terms:
     """The value, and its first and second derivatives in z."""
     if loss.family == PIECEWISE:

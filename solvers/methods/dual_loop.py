@@ -2,10 +2,9 @@
 
 import math
 
-from solvers.kernels.elementary import log
+from solvers.kernels.jit import bare
 from solvers.kernels.rows import Store, row_add, row_dot, row_entry, row_span
 from solvers.kernels.scalars import LOGISTIC, PIECEWISE, Formula, slope_range, terms
-from solvers.methods.compiling import bare
 from solvers.methods.proximal import aim, shrink
 from solvers.methods.sampled import MEMORY, OFFSET, SHARE, TARGET, SampledRows, look_ahead
 from solvers.problem import Array
@@ -28,13 +27,17 @@ def _best_slope(loss: Formula, y: float, z: float, old: float, stiffness: float)
         free = (z - y + stiffness * old) / max(stiffness + loss.softness, 1e-300)
         return min(max(free, low), high)
     u, low, high, slope = min(max(z, -30.0), 30.0), -math.inf, math.inf, old
-    if loss.family == LOGISTIC and 0 < -y * old < 1:  # begin where the old slope was the loss's own
-        u = y * log((1 + y * old) / (-y * old))
+    wrong = -y * old
+    if loss.family == LOGISTIC and 0 < wrong < 1:
+        # One step from where the old slope was the loss's own needs no value of the loss.
+        u = y * math.log((1 - wrong) / wrong)
+        low, high = min(u, z), max(u, z)
+        u += (z - u) / (1 + stiffness * wrong * (1 - wrong))
     for round_ in range(100):
         _, slope, curvature = terms(loss, y, u)
         over = z - u - stiffness * (slope - old)
         (low, high, _), trial = aim((low, high, 1 + stiffness * curvature), u, over, round_)
-        if abs(over) <= 1e-4 * abs(z - u) + 1e-15 * (1 + abs(z)) or trial == u:
+        if abs(over) <= 1e-2 * abs(z - u) + 1e-15 * (1 + abs(z)) or trial == u:
             break
         u = trial
     return slope

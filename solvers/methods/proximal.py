@@ -7,7 +7,7 @@ multiplier, which adds to the entries' pull, l1 or curvature; they are searched 
 import math
 from typing import NamedTuple
 
-from solvers.methods.compiling import bare, inline
+from solvers.kernels.jit import bare, part
 from solvers.problem import Array, Indices
 
 EQUAL, BELOW, L1_BALL, L2_BALL = range(4)
@@ -39,7 +39,7 @@ class ProxTerms(NamedTuple):
     pools: Array  # for a chain's blocks: those three, LOWER, UPPER, the value and the length
 
 
-@inline
+@part
 def shrink(pull: float, threshold: float, scale: float, lower: float, upper: float) -> float:
     """Soft thresholding, then scaling, then clipping."""
     return min(max((pull - min(max(pull, -threshold), threshold)) * scale, lower), upper)
@@ -156,12 +156,12 @@ def _passed(terms: ProxTerms, k: int, x: Array) -> tuple[float, float]:
     return (size if kind == L1_BALL else total) - limit, size + abs(limit)
 
 
-@inline
+@part
 def _is_loose(terms: ProxTerms, k: int) -> bool:
     return terms.kinds[k] != EQUAL and terms.multipliers[k] == 0
 
 
-@inline
+@part
 def _excess(terms: ProxTerms, k: int, x: Array) -> float:
     """The same, but 0 if the constraint and its multiplier are as they should be."""
     over, size = _passed(terms, k, x)

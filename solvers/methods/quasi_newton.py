@@ -36,13 +36,13 @@ class _Recent:
     """L-BFGS's inverse Hessian: the last few moves, and how each changed the gradient."""
 
     def __init__(self, size: int, memory: int):
-        self.secants, self.free = Secants(size, memory), np.ones(size)
+        self.secants, self.free = Secants(size, memory), np.ones(size, bool)
 
     def learn(self, move: Array, change: Array, inner: float) -> None:
         self.secants.add(move, change)
 
     def times(self, gradient: Array) -> Array:
-        return self.secants.direction(gradient, self.free, np.copy)
+        return self.secants.direction(gradient, self.free, lambda vectors, free: vectors)
 
 
 class _Whole:

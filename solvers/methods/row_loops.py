@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from solvers.kernels.elementary import exp_and_less_one
+from solvers.kernels.jit import bare, part
 from solvers.kernels.rows import Store, row_add, row_dot, row_entry, row_span
-from solvers.methods.compiling import bare, inline
 from solvers.methods.proximal import ProxTerms, prox, shrink
 from solvers.methods.sampled import SampledRows, StepRule, class_changes, look_ahead, slope_change
 from solvers.problem import Array
@@ -67,7 +67,7 @@ def ridge_steps(
     return first
 
 
-@inline
+@part
 def _log_ratio(u: float) -> float:
     """-log(1 - u) / u."""
     if u < 0.003:
@@ -75,7 +75,7 @@ def _log_ratio(u: float) -> float:
     return -math.log1p(-u) / u
 
 
-@inline
+@part
 def _partial_sums(steps: float, decay: float) -> tuple[float, float]:
     """1 + decay + ... with so many terms, and the sum of the shorter such sums."""
     rate = 1 - decay
@@ -88,7 +88,7 @@ def _partial_sums(steps: float, decay: float) -> tuple[float, float]:
     return whole, (steps - whole) / rate
 
 
-@inline
+@part
 def _steps_within(room: float, decay: float, most: float) -> float:
     """How many terms of 1 + decay + ... fit in `room`."""
     steps = room * _log_ratio(room * (1 - decay)) / _log_ratio(1 - decay)
@@ -121,7 +121,7 @@ def _replay(entries: Array, j: int, steps: float, push: float) -> None:
     entries[j, TOTAL] += total
 
 
-@inline
+@part
 def _catch_up(entries: Array, j: int, now: float, rule: StepRule) -> float:
     """Bring an entry up to step `now`, and give it. Only an entry that turns a corner loops."""
     x, steps, push = entries[j, VALUE], now - entries[j, DONE], rule.step * entries[j, DRIFT]
@@ -145,7 +145,7 @@ def _catch_up(entries: Array, j: int, now: float, rule: StepRule) -> float:
     return end
 
 
-@inline
+@part
 def _catch_up_l1(entries: Array, j: int, now: float, rule: StepRule) -> float:
     """The same for l1 alone, where an entry moves at a steady rate until it rests at 0."""
     x, steps, push = entries[j, VALUE], now - entries[j, DONE], rule.step * entries[j, DRIFT]
@@ -222,7 +222,7 @@ def lazy_steps(
     return count
 
 
-@inline
+@part
 def _add_row(store: Store, row: int, scale: float, factors: Array, out: Array) -> None:
     """Add a row with its 1, times a factor for each class."""
     classes = len(factors)
@@ -239,7 +239,7 @@ def _add_row(store: Store, row: int, scale: float, factors: Array, out: Array) -
         out[len(out) - classes + c] += scale * factors[c]
 
 
-@inline
+@part
 def _class_scores(store: Store, row: int, x: Array, scores: Array) -> None:
     classes = len(scores)
     for c in range(classes):

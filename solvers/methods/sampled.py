@@ -7,10 +7,10 @@ import numpy as np
 from numba.extending import overload
 
 from solvers.kernels import machine
+from solvers.kernels.jit import PART, bare, part
 from solvers.kernels.rows import Store
 from solvers.kernels.scalars import Formula, terms
 from solvers.losses import RowLoss
-from solvers.methods.compiling import bare, inline
 from solvers.problem import Array, Indices
 
 TARGET, SHARE, OFFSET, MEMORY = range(4)  # columns of the table; MEMORY has one for each class
@@ -52,10 +52,7 @@ def _fetch_row(store: Store, soon: int, later: int) -> None:
     raise NotImplementedError("for compiled code only")
 
 
-_INLINE: Any = {"forceinline": True, "_nrt": False}
-
-
-@overload(_fetch_row, strict=False, jit_options=_INLINE)
+@overload(_fetch_row, strict=False, jit_options=PART)
 def _fetch_row_of(store: Any, soon: Any, later: Any) -> Any:
     def dense(store: Store, soon: int, later: int) -> None:
         width = store[0].shape[1]
@@ -72,7 +69,7 @@ def _fetch_row_of(store: Any, soon: Any, later: Any) -> Any:
     return dense if len(store) == 2 else compressed
 
 
-@inline
+@part
 def look_ahead(store: Store, sampled: SampledRows, s: int) -> None:
     """Rows come in random order, so without this a step would mostly wait for memory."""
     if s + 2 * _AHEAD < len(sampled.rows):
@@ -80,7 +77,7 @@ def look_ahead(store: Store, sampled: SampledRows, s: int) -> None:
         _fetch_row(store, sampled.rows[s + _AHEAD], sampled.rows[s + 2 * _AHEAD])
 
 
-@inline
+@part
 def _against_memory(table: Array, i: int, c: int, slope: float, rule: StepRule) -> float:
     change = table[i, SHARE] * (slope - table[i, MEMORY + c])
     if rule.learn > 0:
@@ -88,7 +85,7 @@ def _against_memory(table: Array, i: int, c: int, slope: float, rule: StepRule) 
     return change
 
 
-@inline
+@part
 def slope_change(sampled: SampledRows, s: int, z: float, rule: StepRule) -> float:
     """c of the step rule, for sample s with prediction z."""
     table, i = sampled.table, sampled.picks[s]
