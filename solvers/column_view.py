@@ -1,6 +1,7 @@
 """Some columns of a dense design, where a copy of them would take too much memory."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from solvers.kernels.columns import fill_columns
 from solvers.kernels.scalars import Formula
 from solvers.problem import Array, Indices
 
-_LARGEST_COPY, _SMALL_COPY = 0.2, 500_000  # a share of the columns, and a count of entries
+_LARGEST_COPY, _SMALL_COPY = 1 / 6, 200_000  # a share of the columns, and a count of entries
 
 
 def on_columns(design: Design, columns: Indices) -> Design:
@@ -28,6 +29,7 @@ class ColumnView(Design):
         self.is_sparse, self.d, self.centre = False, len(columns), np.zeros(len(columns))
         self.rows, self.n, self.row_size = whole.rows, whole.n, len(self.at)
         self.entries = self.n * self.row_size
+        self.latest: tuple[Any, ...] = (None,)  # slopes, and their gradient over every column
 
     def _widened(self, x: Array) -> Array:
         wide = np.zeros((self.whole.d + 1, *x.shape[1:]))
@@ -44,6 +46,7 @@ class ColumnView(Design):
         self, loss: Formula, y: Array, weights: Array, z: Array, x: Array
     ) -> tuple[float, Array, Array, Array]:
         value, gradient, slopes, bends = self.whole.evaluate(loss, y, weights, z, self._widened(x))
+        self.latest = slopes, gradient
         return value, gradient[self.at], slopes, bends
 
     def evaluate_classes(self, y: Array, weights: Array, z: Array, x: Array) -> tuple[float, Array]:

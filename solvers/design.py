@@ -218,7 +218,7 @@ class Design:
         def accumulate(rows: Indices, weights: Array, *shares: Array) -> Array:
             total: Any = None
             for at, block in self._blocks(
-                rows, weights, dtype, max(2 * size, 512, len(rows) // 200)
+                rows, weights, dtype, max(size, min(150_000 // size, 1024), len(rows) // 200)
             ):
                 run.check()
                 if shares:

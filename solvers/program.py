@@ -134,3 +134,4 @@ class Iterate:
     runaway: Array | None = None  # a verified direction along which F falls for ever
     provisional: bool = False  # a few more steps would settle zeros or digits
     undecided: bool = False  # whether a minimiser exists is not known yet
+    ahead: Array | None = None  # the point that a model proposes next

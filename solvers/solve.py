@@ -42,7 +42,7 @@ def solve_program(
         iterates = auto.iterates(program, program.pack(start) if start else None, driver.tolerance)
         status = driver.follow(iterates, limit)
         driver.solver = clock.run.mechanism
-        program.memory["ahead"] = getattr(driver.best, "ahead", None)
+        program.memory["ahead"] = driver.best and driver.best.ahead
     except Infeasible:
         return infeasible(problem, program, clock)
     return driver.solution(status, problem.features)

@@ -22,7 +22,7 @@ from solvers.engine.start import better_of, starting_point
 from solvers.engine.working_set import working_set
 from solvers.feasibility import restore
 from solvers.problem import Array
-from solvers.program import Program
+from solvers.program import Iterate, Program
 
 _ROUNDED_KINKS = ("huber", "squared_hinge")
 
@@ -79,9 +79,7 @@ def _all_columns(program: Program, x: Array, accuracy: float, cold: bool) -> Ite
     if cold and not loss.kinked:
         x = _rough_start(program, x)
     if steps := _secant_steps(program):
-        for found in quasi_newton(program, x, accuracy, steps):
-            x, cold = found.x, False
-            yield found
+        x, cold = (yield from quasi_newton(program, x, accuracy, steps)), False
     affordable = g.size <= 3 * DENSE_LIMIT
     if g.size <= DENSE_LIMIT or (affordable and not (loss.kinked or g.coupled)):
         yield from _dense(program, x, accuracy, cold)
@@ -153,11 +151,11 @@ def _watch_for_runaway(
         yield beyond
 
 
-def iterates(program: Program, start: Array | None, accuracy: float) -> Iterator[Progress]:
+def iterates(program: Program, start: Array | None, accuracy: float) -> Iterator[Iterate]:
     if is_sparse_lp(program):
         yield progress(program, program.evaluate(program.g.clip(np.zeros(program.g.size))))
         yield from sparse_lp(program)
     x = starting_point(program, start)
     if x is not None:
         solver = _watch_for_runaway if separation.can_run_away(program) else _solver
-        yield from solver(program, x, accuracy, start is None)
+        yield from map(Progress.summary, solver(program, x, accuracy, start is None))

@@ -12,9 +12,10 @@ def is_wide(program: Program, x: Array) -> bool:
     g = program.g
     if g.size < 250 or 2 * np.count_nonzero(g.sparsifying & (x == 0)) < g.size:
         return False
+    if (g.l1 + g.group_weights).any() or (g.ball_orders == 1).any():
+        return g.size > min(program.design.n / 20, 500)
     has_budget = (2 * (g.A > 0).sum(axis=1) > g.size).any()  # as on a simplex
-    shrunk = (g.l1 + g.group_weights).any() or (g.ball_orders == 1).any() or has_budget
-    return g.size > (min(program.design.n / 20, 500) if shrunk else program.design.n)
+    return g.size > program.design.n / (8 if has_budget else 1)
 
 
 def price(

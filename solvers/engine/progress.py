@@ -1,8 +1,6 @@
 """What the engine's layers tell each other about an iterate."""
 
-from dataclasses import dataclass, field
-
-import numpy as np
+from dataclasses import dataclass, fields
 
 from solvers.certificate import DualPoint, lower_bound
 from solvers.losses import Point
@@ -18,7 +16,11 @@ class Progress(Iterate):
     dual: DualPoint | None = None
     multipliers: Multipliers | None = None
     estimate: float = float("inf")  # of F(x) - F*; it steers the work and proves nothing
-    ahead: Array = field(default_factory=lambda: np.zeros(0))  # the point that the model proposes
+    ahead: Array
+
+    def summary(self) -> Iterate:
+        """Without the arrays over the rows, which the driver would keep alive."""
+        return Iterate(**{each.name: getattr(self, each.name) for each in fields(Iterate)})
 
     def within(self, accuracy: float) -> bool:
         return self.objective - self.lower <= accuracy * self.objective

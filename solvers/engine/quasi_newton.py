@@ -1,6 +1,6 @@
 """Preconditioned L-BFGS within an orthant, where a Hessian would cost more than many passes."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
@@ -100,8 +100,10 @@ def _refresh(program: Program, point: Point) -> Inverse:
     return inverse
 
 
-def quasi_newton(program: Program, x: Array, accuracy: float, steps: int) -> Iterator[Progress]:
-    """For a smooth loss and a separable g. It gives up after `steps`, or when a step fails."""
+def quasi_newton(
+    program: Program, x: Array, accuracy: float, steps: int
+) -> Generator[Progress, None, Array]:
+    """For a smooth loss and a separable g. It returns x after `steps`, or when a step fails."""
     current().mechanism = "lbfgs"
     g = program.g
     point, (slopes, free) = program.recall(x), (np.empty(g.size), np.empty(g.size, bool))
@@ -127,10 +129,11 @@ def quasi_newton(program: Program, x: Array, accuracy: float, steps: int) -> Ite
         if count % 3 == 0 or found or not accuracy:
             yield replace(found or progress(program, point), estimate=estimate)
         if g.size <= DENSE_LIMIT and 1e3 * estimate < accuracy * value < doubt * gap / 300:
-            return  # only the proof is missing, and Newton's dual point is far tighter
+            break  # only the proof is missing, and Newton's dual point is far tighter
         lower = _backtrack(program, point, value, slopes, move)
         if lower is None or not history.add_step(point, lower[0], g.l2):
             del program.memory["secants"]
             yield _certified(program, point)
-            return
+            break
         program.memory["point"], (point, value) = lower[0], lower
+    return point.x

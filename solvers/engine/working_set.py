@@ -7,6 +7,7 @@ import numpy as np
 
 from solvers import certificate
 from solvers.certificate import DualPoint
+from solvers.column_view import ColumnView
 from solvers.engine.balance import balanced
 from solvers.engine.curvature import Curvature
 from solvers.engine.pricing import choose, price
@@ -89,8 +90,12 @@ class _Part:
         x[self.entries] = inner.x
         point = replace(inner.point, x=x)
         if inner.dual is None or inner.dual.is_own:
-            slopes = point.slopes
-            dual = DualPoint(slopes, whole.loss.gradient(whole.design, slopes), 0.0, is_own=True)
+            slopes, design = point.slopes, self.program.design
+            if isinstance(design, ColumnView) and design.latest[0] is slopes:
+                gradient = design.latest[1]
+            else:
+                gradient = whole.loss.gradient(whole.design, slopes)
+            dual = DualPoint(slopes, gradient, 0.0, is_own=True)
         else:
             dual = certificate.dual_point(whole, point, inner.dual.slopes)
         known = inner.multipliers
@@ -114,7 +119,7 @@ def working_set(
         wanting = int(np.count_nonzero((bids > 0) & ~part.inside & ~support))
         used, found = int(np.count_nonzero(support)), progress(program, point, None, multipliers)
         # While much is still changing, solve roughly and let unused columns go.
-        is_unsettled = wanting > used / 25 and gain > 10 * accuracy * found.objective
+        is_unsettled = wanting > used / 40 + 9 and gain > 10 * accuracy * found.objective
         rough = rough and (is_unsettled or (inner is None and g.coupled))
         # A rough round's bound is weak, and serves only a long run that is cut short.
         if not rough or program.loss.kinked or program.design.entries > 1e7 or not g.polyhedral:
