@@ -73,13 +73,13 @@ def _constraint(rng, kind, sizes):
     return spec
 
 
-def case(seed, rows=1):
-    """X, y and a job body. `rows` multiplies the number of rows."""
+def case(seed, rows=1, columns=1):
+    """X, y and a job body. `rows` and `columns` multiply their numbers."""
     rng = np.random.default_rng(seed)
     loss = LOSSES[seed % len(LOSSES)]
     wide, is_sparse, badly_scaled = rng.random(3) < (0.35, 0.35, 0.4)
     n, d = rng.integers((12, 40), (35, 300)) if wide else rng.integers((40, 3), (900, 16))
-    n *= rows
+    n, d = n * rows, d * columns
     X = rng.normal(size=(n, d)) + rng.normal(size=(n, 1)) * rng.random() + rng.normal(size=d) / 2
     if is_sparse:
         X *= rng.random((n, d)) < 0.25
@@ -88,10 +88,10 @@ def case(seed, rows=1):
     w = rng.normal(size=d) * (rng.random(d) < 0.6) / np.sqrt(d) * 2
     y = _targets(rng, loss, X, w)
 
-    columns, target = np.ones(d), 1.0
+    scales, target = np.ones(d), 1.0
     if badly_scaled:
         ends = np.sort(rng.uniform(-8, 12, 2))
-        columns = 10 ** rng.uniform(*ends, d)
+        scales = 10 ** rng.uniform(*ends, d)
         target = 10 ** rng.uniform(-8, 12) if loss in LOSSES[:5] else 1.0
     spec = {
         "loss": {"type": loss},
@@ -105,17 +105,17 @@ def case(seed, rows=1):
 
     # Penalties are as strong as a user would choose for a column of middling scale.
     height = target ** (2 if loss in ("squared", "huber") else 1)
-    size = target / (1.0 if spec["standardize"] else np.exp(np.log(columns).mean()))
+    size = target / (1.0 if spec["standardize"] else np.exp(np.log(scales).mean()))
     spec["penalty"] = penalty = _penalty(rng, d, height / size)
     if "l2" in penalty:
         penalty["l2"] /= size
     kinds = NORM_CONSTRAINTS if loss == "multinomial" else CONSTRAINTS
     chosen = rng.choice(kinds, rng.integers(4))
-    spec["constraints"] = [_constraint(rng, str(kind), target / columns) for kind in chosen]
+    spec["constraints"] = [_constraint(rng, str(kind), target / scales) for kind in chosen]
     if loss != "max_absolute" and rng.random() < 0.4:
         spec["weights"] = rng.choice([0, 0.3, 1, 1, 2, 7.5], n)
         spec["weights"][:3] = 1
     if rng.random() < 0.15:
         spec["offset"] = target * rng.normal(size=n) / 3
-    X *= columns
+    X *= scales
     return sparse.csr_array(X) if is_sparse else X, y * target, spec

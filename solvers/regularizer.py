@@ -73,6 +73,11 @@ class Regularizer:
         return not (self.coupled or self.grouped)
 
     @cached_property
+    def sweepable(self) -> bool:
+        """Whether coordinate descent alone gets near a minimum, so that a rough solve is cheap."""
+        return self.polyhedral and bool(self.equal.all()) and len(self.b) < 10
+
+    @cached_property
     def fixed(self) -> Array:
         return self.lower == self.upper
 

@@ -22,7 +22,7 @@ _ZERO = 1e-7  # of a margin's terms
 
 
 class Undecided(Exception):
-    """The linear program offers a direction, and it does not pass the check."""
+    """The linear program did not finish, or offers a direction that fails the check."""
 
 
 @dataclass(frozen=True)
@@ -131,14 +131,19 @@ def _linear_program(program: Program, still: Matrix, entries: Indices, weak: Ind
     def solve(cost: Array, rise: tuple[Array, Array]) -> Array | None:
         """Variables are the direction's positive part, its negative part, and the rises."""
         current().check()
-        return optimize.linprog(
+        answer = optimize.linprog(
             cost,
             sparse.hstack([below, -below, sparse.eye_array(below.shape[0], count)]),
             np.zeros(below.shape[0]),
             sparse.hstack([equal, -equal, sparse.csr_array((equal.shape[0], count))]),
             np.zeros(equal.shape[0]),
             np.column_stack([np.append(0 * np.isinf(caps), rise[0]), np.append(caps, rise[1])]),
-        ).x
+            options={"time_limit": current().seconds_left()},
+        )
+        if answer.status == 1:  # out of time, which must not pass for "no direction"
+            current().check()
+            raise Undecided
+        return answer.x
 
     parts = np.append(np.ones(len(caps)), np.zeros(count))
     found = solve(parts - 1, (np.zeros(count), np.ones(count)))

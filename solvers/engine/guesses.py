@@ -13,7 +13,7 @@ from solvers.problem import Array
 from solvers.regularizer import Multipliers
 
 _UNTIED = Ties(np.zeros((0, 0)), np.zeros(0), 0, np.zeros(0), np.zeros(0))
-_STIFFNESS = 0.1  # of a tie, as a share of the least curvature along it
+_STIFFNESS = 0.1  # of a tie, as a share of a typical curvature along it
 
 
 def _descend(
@@ -55,10 +55,13 @@ def descend_tied(model: Model, start: Array, known: Multipliers, effort: int) ->
     """The equalities and balls hold roughly; an inequality only pushes as it was known to."""
     g, count = model.g, int(model.g.equal.sum())
     rows = np.vstack([g.A[g.equal], g.ball_masks])
-    ease = (rows**2 / (model.diagonal + 1e-300)).max(axis=1)
+    moving = (start != 0) & (start > g.lower) & (start < g.upper)
+    moving[np.abs(model.gradient * rows).argmax(axis=1)] = True
+    squares = rows[:, moving] ** 2
+    ease = squares @ (1 / (model.diagonal[moving] + 1e-300)) / np.count_nonzero(squares, axis=1)
     levels = np.concatenate([known.rows[g.equal], g.ball_norms(known.balls, dual=True)])
     right = np.concatenate([g.b[g.equal], g.ball_radii])
-    ties = Ties(rows, right, count, _STIFFNESS / (ease + 1e-300), levels)
+    ties = Ties(rows, right, count, np.nan_to_num(_STIFFNESS / ease, posinf=0.0), levels)
     x, gradient, _ = _descend(model, start, (known.rows * ~g.equal) @ g.A, ties, effort)
     if x is not start:
         duals = known.rows.copy()
@@ -69,10 +72,13 @@ def descend_tied(model: Model, start: Array, known: Multipliers, effort: int) ->
 
 
 def made_feasible(model: Model, step: Step) -> Step | None:
-    """A rough step moved onto its ties, by scaling where that is enough."""
+    """A rough step moved onto its ties, unless that would change it much."""
     g, x = model.g, step.x.copy()
     for mask, radius, ball in zip(g.ball_masks, g.ball_radii, step.multipliers.balls, strict=True):
         if ball.any() and (norm := np.abs(x) @ mask):
             x[mask] *= radius / norm
     feasible = restore(g, x)
-    return None if feasible is None else replace(step, x=feasible, move=feasible - model.x)
+    if feasible is None:
+        return None
+    is_near = model.diagonal @ ((feasible - step.x) ** 2 - 0.01 * step.move**2) <= 0
+    return replace(step, x=feasible, move=feasible - model.x) if is_near else None

@@ -16,7 +16,7 @@ __all__ = ["Model", "Step", "minimise"]
 def _coupled(model: Model, start: Array, known: Multipliers | None) -> Step | None:
     if not guesses.has_few_ties(model):
         return active_set(model, start, known, 30)
-    may_be_rough = model.rough and model.g.equal.all()
+    may_be_rough = model.rough and model.g.sweepable
     if model.factors and not may_be_rough and (step := active_set(model, start, known, 2)):
         return step
     for effort, rounds in ((1, 10), (10, 30)):

@@ -51,7 +51,8 @@ class _Newton:
     @property
     def is_inexact(self) -> bool:
         """Whether the model is a few percent off, and large enough that solving it roughly pays."""
-        is_changing = self.program.loss.name != "squared" and self.program.g.size >= 80
+        g = self.program.g
+        is_changing = self.program.loss.name != "squared" and g.size >= 80 and g.sweepable
         return is_changing or self.curvature.rows is not None
 
     def update(self, curvatures: Array) -> None:

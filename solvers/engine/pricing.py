@@ -18,6 +18,11 @@ def is_wide(program: Program, x: Array) -> bool:
     return g.size > program.design.n / (8 if has_budget else 1)
 
 
+def has_quick_rounds(program: Program) -> bool:
+    """Where an interior-point method does the work, every round is dear."""
+    return program.g.sweepable and not program.loss.kinked
+
+
 def price(
     g: Regularizer, x: Array, gradient: Array, known: Multipliers, outside: Array
 ) -> tuple[Array, Multipliers]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from solvers.conflicts import Infeasible, feasible_point
 from solvers.engine.curvature import DENSE_LIMIT, Care, Curvature
-from solvers.engine.pricing import is_wide
+from solvers.engine.pricing import has_quick_rounds, is_wide
 from solvers.feasibility import restore
 from solvers.problem import Array
 from solvers.program import Program
@@ -66,7 +66,12 @@ def starting_point(program: Program, start: Array | None) -> Array | None:
     g = program.g
     x = feasible_point(g, lambda: program.scales)
     if x is not None:
-        if len(g.b) and 2 * np.count_nonzero(x) > g.size and is_wide(program, 0 * x):
+        is_dense = len(g.b) and 2 * np.count_nonzero(x) > g.size
+        if (
+            is_dense
+            and (has_quick_rounds(program) or g.size > program.design.n)
+            and is_wide(program, 0 * x)
+        ):
             x = _narrowed(program, x)
         x = _with_constant(program, x)
         if x[: -program.loss.classes].any() and g.size <= DENSE_LIMIT and not program.loss.kinked:

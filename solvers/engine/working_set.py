@@ -10,7 +10,7 @@ from solvers.certificate import DualPoint
 from solvers.column_view import ColumnView
 from solvers.engine.balance import balanced
 from solvers.engine.curvature import Curvature
-from solvers.engine.pricing import choose, price
+from solvers.engine.pricing import choose, has_quick_rounds, price
 from solvers.engine.progress import Progress, progress
 from solvers.engine.subproblem import Step
 from solvers.losses import Point
@@ -23,7 +23,7 @@ Solver = Callable[[Program, Array, float, bool], Iterator[Progress]]
 
 def _roughly(part: Program, iterates: Iterator[Progress], negligible: float) -> Progress | None:
     """Most of the way to the optimum on these columns, which will soon change."""
-    found, first = None, np.inf
+    found, first, error = None, np.inf, 0.05 if part.g.sweepable else 0.15
     for count, found in enumerate(iterates):
         first = first if count else found.estimate
         if (count and found.estimate <= 0.05 * first) or count == 10:
@@ -32,7 +32,7 @@ def _roughly(part: Program, iterates: Iterator[Progress], negligible: float) -> 
             break
         if found.ahead is not found.x:  # if the model was nearly right, there is no more to ask it
             trial = progress(part, part.recall(found.ahead), None, found.multipliers)
-            if abs(found.objective - trial.objective - found.estimate) <= 0.05 * first:
+            if abs(found.objective - trial.objective - found.estimate) <= error * first:
                 return trial
     return found
 
@@ -59,6 +59,7 @@ class _Part:
         self.whole = self.program = whole
         self.inside = np.zeros(whole.design.d + 1, bool)
         self.entries: Indices = np.arange(whole.g.size)
+        self.is_quick = has_quick_rounds(whole)
 
     def move_to(self, columns: Indices) -> None:
         """Take these columns, and with them what the last solver learnt of the curvature."""
@@ -81,7 +82,8 @@ class _Part:
         plenty = min(int(np.sqrt(30 * (design.d + 1))), design.n * 6 // 5 + 50)
         if "secants" in self.program.memory:  # L-BFGS pays little for spares, much for a latecomer
             return min(max(used, plenty), wanting + 10 + used // 3)
-        return min(max(used // 2, 100, plenty - used), wanting + 10 + used // (20 if rough else 8))
+        most = max(used // 2 if self.is_quick else used, 100, plenty - used)
+        return min(most, wanting + 10 + used // (20 if rough else 8))
 
     def lift(self, inner: Progress) -> tuple[Point, DualPoint, Multipliers]:
         """An answer on these columns, with the gradient of them all."""
@@ -119,10 +121,11 @@ def working_set(
         wanting = int(np.count_nonzero((bids > 0) & ~part.inside & ~support))
         used, found = int(np.count_nonzero(support)), progress(program, point, None, multipliers)
         # While much is still changing, solve roughly and let unused columns go.
-        is_unsettled = wanting > used / 40 + 9 and gain > 10 * accuracy * found.objective
-        rough = rough and (is_unsettled or (inner is None and g.coupled))
+        few = used / 40 + 9 if part.is_quick else used / 25
+        is_unsettled = wanting > few and gain > 10 * accuracy * found.objective
+        rough = rough and (is_unsettled or (inner is None and g.coupled and part.is_quick))
         # A rough round's bound is weak, and serves only a long run that is cut short.
-        if not rough or program.loss.kinked or program.design.entries > 1e7 or not g.polyhedral:
+        if not (rough and part.is_quick) or program.design.entries > 1e7:
             found = progress(program, point, dual, multipliers)
             if inner and inner.lower > 0 == found.lower:  # feasible only to its rounding
                 found = balanced(program, point, dual, multipliers)
@@ -132,7 +135,8 @@ def working_set(
         yield found
 
         if wanting or inner is None:
-            kept = support if rough and not program.loss.kinked else support | part.inside
+            may_drop = rough and (part.is_quick or not (program.loss.kinked or len(g.b)))
+            kept = support if may_drop else support | part.inside
             part.move_to(choose(program, kept, bids, part.room_for(used, wanting, rough)))
             outside, x = ~np.repeat(part.inside, program.loss.classes), point.x[part.entries]
             if inner:
