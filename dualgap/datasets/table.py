@@ -64,7 +64,8 @@ class Names(Sequence[str]):
     def stored(self) -> list[str] | int:
         return self._count if self.given is None else self.given
 
-    def to_json(self) -> bytes:
+    @cached_property
+    def json(self) -> bytes:
         """The list of them, made without a string for each numbered name."""
         if self.given is not None or not self._count:
             return orjson.dumps(self[:])

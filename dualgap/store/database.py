@@ -36,10 +36,7 @@ _POSTGRESQL_SESSION = """
     -- Plain index scans suit every size, and they alone clear away the entries of ended jobs.
     SET enable_seqscan = off;
     SET enable_bitmapscan = off;
-    SET jit = off;  -- or the cost charged for an unavoidable scan would set the compiler going
-    -- The default method takes longer over a request or a result than all else in storing it.
-    SELECT set_config(name, 'lz4', false) FROM pg_settings
-    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)
+    SET jit = off  -- or the cost charged for an unavoidable scan would set the compiler going
 """
 
 

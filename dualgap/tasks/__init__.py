@@ -52,7 +52,7 @@ def report(task: Task, solution: Solution) -> tuple[bytes, bytes]:
     point = {
         "coefficients": coefficients,
         "intercept": None if intercept is None else np.asarray(intercept, np.float64).tolist(),
-        "features": orjson.Fragment(features.to_json()),
+        "features": orjson.Fragment(features.json),
         "classes": encoding.classes,
     }
     rest = memoryview(orjson.dumps(point, option=orjson.OPT_SERIALIZE_NUMPY))[1:]
