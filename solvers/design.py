@@ -184,7 +184,7 @@ class Design:
 
     def squares(self, weights: Array | None = None) -> Array:
         """The diagonal of X' diag(weights) X."""
-        return self.moments(weights)[1]
+        return self.moments(weights)[1].copy()
 
     def absolute_times(self, x: Array) -> Array:
         return by_column.absolute_times(self.store, self.rows, x)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from solvers.conflicts import Infeasible, conflict
 from solvers.driver import Clock, Driver
 from solvers.engine import auto
+from solvers.engine.progress import Progress
 from solvers.methods.named import solve_named
 from solvers.outcome import Monitor, Solution
 from solvers.problem import Options, Problem, Start
@@ -40,7 +41,7 @@ def solve_program(
         driver = Driver(program, clock, "auto")
         limit = AUTO_ITERATIONS if options.max_iterations is None else options.max_iterations
         iterates = auto.iterates(program, program.pack(start) if start else None, driver.tolerance)
-        status = driver.follow(iterates, limit)
+        status = driver.follow(map(Progress.summary, iterates), limit)
         driver.solver = clock.run.mechanism
         program.memory["ahead"] = driver.best and driver.best.ahead
     except Infeasible:

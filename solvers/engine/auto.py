@@ -22,7 +22,7 @@ from solvers.engine.start import better_of, starting_point
 from solvers.engine.working_set import working_set
 from solvers.feasibility import restore
 from solvers.problem import Array
-from solvers.program import Iterate, Program
+from solvers.program import Program
 
 _ROUNDED_KINKS = ("huber", "squared_hinge")
 
@@ -151,11 +151,11 @@ def _watch_for_runaway(
         yield beyond
 
 
-def iterates(program: Program, start: Array | None, accuracy: float) -> Iterator[Iterate]:
+def iterates(program: Program, start: Array | None, accuracy: float) -> Iterator[Progress]:
     if is_sparse_lp(program):
         yield progress(program, program.evaluate(program.g.clip(np.zeros(program.g.size))))
         yield from sparse_lp(program)
     x = starting_point(program, start)
     if x is not None:
         solver = _watch_for_runaway if separation.can_run_away(program) else _solver
-        yield from map(Progress.summary, solver(program, x, accuracy, start is None))
+        yield from solver(program, x, accuracy, start is None)

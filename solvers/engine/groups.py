@@ -68,16 +68,18 @@ def _newton(model: Model, x: Array, gradient: Array) -> tuple[Array, float]:
 def group_lasso(model: Model, start: Array) -> Step | None:
     g, x, blocks = model.g, model.g.clip(start), _blocks(model)
     size = model.size or 0.0
-    terms, first = (g.l1, g.l2, g.group_weights), 0.0
+    terms, first, left = (g.l1, g.l2, g.group_weights), 0.0, np.inf
     for round_ in range(25):
         gradient = model.gradient + model.hessian @ (x - model.x)
         gain = group_sweeps(model.hessian, gradient, x, terms, *blocks, 5 if round_ else 20)
         x, promised = _newton(model, x, gradient)
-        first, left = first or gain + promised, gain + abs(promised)
+        first, before, left = first or gain + promised, left, gain + abs(promised)
         if not np.isfinite(x).all():
             return None
-        if left <= 1e-19 * size or (model.rough and left <= 1e-2 * first + 1e-5 * size):
+        # The second case is where rounding has stopped it.
+        is_solved = left <= 1e-19 * size or before / 2 < left <= 1e-3 * model.ridge * size
+        if is_solved or (model.rough and left <= 1e-2 * first + 1e-5 * size):
             found = g.no_multipliers()
             multipliers = Multipliers(found.rows, found.balls, _pulls(g, x)[0])
-            return Step(x, x - model.x, multipliers, rough=left > 1e-19 * size)
+            return Step(x, x - model.x, multipliers, rough=not is_solved)
     return None

@@ -7,17 +7,18 @@ from solvers.engine.active_set import active_set, newton_step
 from solvers.engine.groups import group_lasso, is_group_lasso
 from solvers.engine.interior import interior
 from solvers.engine.subproblem import Model, Step
-from solvers.problem import Array
 from solvers.regularizer import Multipliers
 
 __all__ = ["Model", "Step", "minimise"]
 
 
-def _coupled(model: Model, start: Array, known: Multipliers | None) -> Step | None:
+def _coupled(model: Model, warm: Step | None) -> Step | None:
+    start, known = (warm.x, warm.multipliers) if warm else (model.x, None)
     if not guesses.has_few_ties(model):
         return active_set(model, start, known, 30)
     may_be_rough = model.rough and model.g.sweepable
-    if model.factors and not may_be_rough and (step := active_set(model, start, known, 2)):
+    is_near = model.factors or (warm and warm.rough)
+    if is_near and not may_be_rough and (step := active_set(model, start, known, 3)):
         return step
     for effort, rounds in ((1, 10), (10, 30)):
         guess = guesses.descend_tied(model, start, known or model.g.no_multipliers(), effort)
@@ -39,8 +40,8 @@ def minimise(model: Model, warm: Step | None = None) -> Step | None:
         return step or interior(model)
     if g.quadratic:
         return newton_step(model)
-    start, multipliers = (model.x, None) if warm is None else (warm.x, warm.multipliers)
     if g.separable and (g.has_l1 or g.size >= 80):
+        start = warm.x if warm else model.x
         tries = 0 if model.rough else 4 if warm and warm.rough else min(len(model.factors), 1)
         if tries and (step := active_set(model, start, None, tries)):
             return step
@@ -51,7 +52,7 @@ def minimise(model: Model, warm: Step | None = None) -> Step | None:
             start = guess.x
             if step := active_set(model, start, None, 8 if g.has_l1 else 20):
                 return step
-    elif step := _coupled(model, start, multipliers):
+    elif step := _coupled(model, warm):
         return step
     step = interior(model.in_float64())
     return step and (active_set(model, step.x, _binding(model, step), 3) or step)

@@ -26,20 +26,17 @@ def _best_slope(loss: Formula, y: float, z: float, old: float, stiffness: float)
         low, high = slope_range(loss, y)
         free = (z - y + stiffness * old) / max(stiffness + loss.softness, 1e-300)
         return min(max(free, low), high)
-    u, low, high, slope = min(max(z, -30.0), 30.0), -math.inf, math.inf, old
-    wrong = -y * old
-    if loss.family == LOGISTIC and 0 < wrong < 1:
-        # One step from where the old slope was the loss's own needs no value of the loss.
-        u = y * math.log((1 - wrong) / wrong)
-        low, high = min(u, z), max(u, z)
-        u += (z - u) / (1 + stiffness * wrong * (1 - wrong))
-    for round_ in range(100):
+    u, low, high, wrong = min(max(z, -30.0), 30.0), -math.inf, math.inf, -y * old
+    if loss.family == LOGISTIC and 0 < wrong < 1:  # begin where the old slope was the loss's own
+        u, slope, curvature = y * math.log((1 - wrong) / wrong), old, wrong * (1 - wrong)
+    else:
         _, slope, curvature = terms(loss, y, u)
-        over = z - u - stiffness * (slope - old)
-        (low, high, _), trial = aim((low, high, 1 + stiffness * curvature), u, over, round_)
-        if abs(over) <= 1e-2 * abs(z - u) + 1e-15 * (1 + abs(z)) or trial == u:
-            break
-        u = trial
+    for round_ in range(100):
+        over, rate = z - u - stiffness * (slope - old), 1 + stiffness * curvature
+        if abs(over) <= 0.1 * rate:  # so near that the tangent will do, and it stays in range
+            return slope + curvature * over / rate
+        (low, high, _), u = aim((low, high, rate), u, over, round_)
+        _, slope, curvature = terms(loss, y, u)
     return slope
 
 

@@ -3,14 +3,19 @@
 import subprocess
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 from bench import workloads
+from bench.problems import problem_of
 from bench.reference import Statement
 from bench.sweep import judge
+from solvers import separation
+from solvers.program import program_of
+from solvers.run import Run, running
 from tests import harness
 from tests.core.solving import optimal
 
@@ -48,6 +53,19 @@ SHAPES = {
     "working set, sparse groups": (wide, "logistic", {"penalty": GROUPS | {"l1": 0.01}}),
     "working set, ball": (wide, "logistic", {"constraints": [{"type": "l1_ball", "radius": 3}]}),
     "working set, simplex": (wide, "squared", {"constraints": [{"type": "simplex"}]}),
+    "working set, two balls": (wide, "squared", {"constraints": [
+        {"type": "l1_ball", "radius": 2},
+        {"type": "l1_ball", "radius": 0.5, "on": list(range(200))},
+    ]}),
+    "working set, ball over unequal columns": (
+        partial(tall, rows=80, columns=300), "logistic",
+        {"constraints": [{"type": "l1_ball", "radius": 0.5}]},
+    ),
+    "working set, capped simplex": (
+        partial(wide, rows=300, columns=260), "squared",
+        {"constraints": [{"type": "simplex"}, {"type": "box", "upper": 0.02}]},
+    ),
+    "dual ascent, smooth": (text, "logistic", {"penalty": {"l2": 1e-5}}),
     "dual ascent": (text, "hinge", {"penalty": {"l2": 1e-3}}),
     "secants": (text, "logistic", {"penalty": {"l2": 1e-3, "factors": [0] + [1] * 4999}}),
     "secants, l1": (text, "logistic", {"penalty": {"l1": 1e-3, "l2": 1e-4}}),
@@ -97,12 +115,47 @@ def test_sampled_curvature_against_scikit_learn(classes, store):
     assert found.lower_bound <= best <= found.objective * (1 + 1e-12) <= best * (1 + 2e-6)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_means_of_text_cost_no_extra_passes(classes):
+    from sklearn.linear_model import LogisticRegression
+
+    X, rng = text("logistic", 24_000, 5000)[0], np.random.default_rng(2)
+    scores = 3 * X @ rng.normal(size=(5000, classes)) + rng.gumbel(size=(24_000, classes))
+    y = scores.argmax(axis=1) * 1.0
+    y, loss = (2 * y - 1, "logistic") if classes == 2 else (y, "multinomial")
+    model = LogisticRegression(C=1 / (24_000 * 1e-5), tol=1e-9, solver="newton-cg").fit(X, y)
+    spec = {"loss": loss, "penalty": {"l2": 1e-5}}
+    best = Statement(X, y, spec).objective(np.squeeze(model.coef_.T), model.intercept_)
+    found = optimal(X, y, **spec)
+    assert found.lower_bound <= best <= found.objective * (1 + 1e-12)
+    assert found.solver == "lbfgs" and found.oracle_calls["gradient"] <= 18
+
+
+def test_a_working_set_too_large_to_copy_against_scikit_learn():
+    from sklearn.linear_model import Lasso
+
+    X, y = wide("squared", columns=700, rows=1500)
+    model, spec = Lasso(0.01, tol=1e-12, max_iter=10**5).fit(X + 5, y), {"penalty": {"l1": 0.01}}
+    best = Statement(X + 5, y, {"loss": "squared", **spec}).objective(model.coef_, model.intercept_)
+    found = optimal(X + 5, y, **spec)
+    assert found.lower_bound <= best * (1 + 1e-12) and found.objective <= best * (1 + 1e-6)
+    assert np.count_nonzero(found.coefficients) == np.count_nonzero(model.coef_) > 700 / 6
+
+
+def test_a_search_for_separation_that_runs_out_of_time_decides_nothing():
+    X = np.random.default_rng(0).normal(size=(200, 30))
+    program = program_of(problem_of(X, np.sign(X[:, 0]), {"loss": "logistic"}))
+    assert separation.find_runaway(program, np.zeros(200), 1.0)
+    with running(Run(seconds_left=lambda: 0.0)), pytest.raises(separation.Undecided):
+        separation.find_runaway(program, np.zeros(200), 1.0)
+
+
 WARMED = """
 from bench.cases import case
 from solvers.solve import warm_up
 from tests.compiled import loaded
 from tests.core.solving import run
-from tests.core.test_mechanisms import SHAPES, tall, text
+from tests.core.test_mechanisms import SHAPES, tall, text, wide
 
 warm_up()
 before, brief = loaded(), {"max_iterations": 2}
@@ -111,6 +164,7 @@ for make, loss, spec in SHAPES.values():
 for X, y in (tall("logistic", 30_000, 40), text("logistic")):
     run(X, y + 1, "multinomial", options=brief, penalty={"l2": 0.1})
     run(X, y, "logistic", options=brief, penalty={"l1": 1e-3})
+run(*wide("squared", 700, 1500), penalty={"l1": 0.01})
 for X, y, spec in map(case, range(40, 50)):
     run(X, y, options=brief, **spec)
 assert loaded() == before, loaded() - before
