@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.kernels.gaps import separable_gaps
-from solvers.losses import LargestResidual, Point
+from solvers.losses import Bend, LargestResidual, Point
 from solvers.problem import Array, Indices
 from solvers.program import Program
 from solvers.regularizer import Multipliers
@@ -28,33 +28,27 @@ class DualPoint:
     is_own: bool = False  # the slopes are those of the loss at the point
 
 
-def dual_point(
-    program: Program, point: Point, slopes: Array | None = None, rows: Indices | None = None
-) -> DualPoint:
-    """The point's own slopes, replaced by `slopes` in `rows` (by default in every row)."""
+def dual_point(program: Program, point: Point, slopes: Array | None = None) -> DualPoint:
+    """These slopes, or by default the point's own."""
     if slopes is None:
         return DualPoint(point.slopes, point.gradient, 0.0, is_own=True)
     slopes = np.array(slopes, order="C")
-    if rows is None:
-        gap = program.loss.young_gap(point.z, slopes)
-        return DualPoint(slopes, program.loss.gradient(program.design, slopes), gap)
-    loss = program.loss.take(rows)
-    gap = loss.young_gap(point.z[rows], slopes)
-    every = point.derivatives.copy_slopes()
-    change = loss.gradient(program.design.take(rows), slopes - every[rows])
-    every[rows] = slopes
-    return DualPoint(every, point.gradient + change, gap)
+    gap = program.loss.young_gap(point.z, slopes)
+    return DualPoint(slopes, program.loss.gradient(program.design, slopes), gap)
 
 
-def bent_dual_point(
-    program: Program, point: Point, dual: DualPoint, rows: Indices, curvatures: Array, move: Array
+def bent(
+    program: Program, point: Point, dual: DualPoint | None, rows: Indices, bend: Bend
 ) -> DualPoint:
-    """Add curvatures X move to the slopes in `rows`, the only ones that differ from the point's."""
-    loss, design, slopes = program.loss.take(rows), program.design.take(rows), dual.slopes[rows]
-    change = design.bend(loss.formula, loss.y, loss.weights, curvatures, slopes, move)
-    gap, every = loss.young_gap(point.z[rows], slopes), dual.slopes.copy()
+    """`dual`, or else the point's own, with the slopes in `rows` changed as by a move."""
+    every = dual.slopes.copy() if dual else point.derivatives.copy_slopes()
+    loss, z, slopes, others = program.loss.take(rows), point.z[rows], every[rows], 0.0
+    if dual and not dual.is_own:
+        others = max((1 + 1e-13) * dual.loss_gap - loss.young_gap(z, slopes.copy()), 0.0)
+    change = loss.bend(program.design.take(rows), z, slopes, bend)
+    gap = others + loss.young_gap(z, slopes)
     every[rows] = slopes
-    return DualPoint(every, dual.gradient + change, gap)
+    return DualPoint(every, (dual or point).gradient + change, gap)
 
 
 def gradient_rounding(program: Program, slopes: Array) -> Array:

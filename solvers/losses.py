@@ -32,6 +32,14 @@ def formula(loss: Loss) -> Formula:
     }[loss.name]
 
 
+class Bend(NamedTuple):
+    """Some rows' slopes change by their curvature, times `inflation`, times X move."""
+
+    curvatures: Array
+    move: Array
+    inflation: Array | float = 1.0
+
+
 class Derivatives(NamedTuple):
     slopes: Array
     curvatures: Array
@@ -140,6 +148,11 @@ class RowLoss:
             *(self.y, self.weights, z, slopes),
         )
 
+    def bend(self, design: Design, z: Array, slopes: Array, by: Bend) -> Array:
+        """Change the slopes within the conjugate's domain, and give the change of gradient."""
+        rates = by.curvatures * by.inflation
+        return design.bend(self.formula, self.y, self.weights, rates, slopes, by.move)
+
     def best_constant(self) -> Any:
         """The constant that predicts best; beside an offset, a close guess."""
         y, weights, formula = self.y, self.weights / self.weights.sum(), self.formula
@@ -214,6 +227,13 @@ class Softmax(RowLoss):
     def young_gap(self, z: Array, slopes: Array) -> float:
         arrays = self.y, self.weights, z, self.cross_entropy(z, as_slopes=False)[0], slopes
         return over_rows(softmax.softmax_gaps, z.size * _EXP_COST, *arrays)
+
+    def bend(self, design: Design, z: Array, slopes: Array, by: Bend) -> Array:
+        before, moved = slopes.copy(), design.times(self.shaped(by.move))
+        softmax.softmax_bend(by.curvatures, moved)
+        slopes += moved * np.reshape(by.inflation, (-1, 1))
+        self.young_gap(z, slopes)
+        return self.gradient(design, slopes - before)
 
     def best_constant(self) -> Array:
         mass = np.bincount(self.y.astype(int), self.weights, self.classes)

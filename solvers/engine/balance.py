@@ -13,7 +13,7 @@ from solvers.certificate import DualPoint
 from solvers.design import spread
 from solvers.engine.curvature import DENSE_LIMIT, Care, Curvature, spread_of
 from solvers.engine.progress import Progress, progress
-from solvers.losses import Derivatives, LargestResidual, Point
+from solvers.losses import Bend, Derivatives, LargestResidual, Point
 from solvers.problem import Array
 from solvers.program import Program
 from solvers.regularizer import Multipliers
@@ -41,31 +41,18 @@ def _solve(matrix: Array, right: Array) -> Array:
     return units * linalg.lstsq(scaled, units * right, 1e-13, lapack_driver="gelsy")[0]
 
 
-def moved_dual(
-    program: Program, point: Point, dual: DualPoint, curvature: Curvature, move: Array
-) -> DualPoint:
-    """The slopes that a Hessian predicts after a move. If it has a sample, only those change."""
-    rows = curvature.rows
-    if rows is None:
-        return certificate.dual_point(program, point, dual.slopes + curvature.slope_change(move))
-    if program.loss.classes > 1:
-        slopes = dual.slopes[rows] + curvature.slope_change(move)
-        return certificate.dual_point(program, point, slopes, rows)
-    inflated = curvature.curvatures * curvature.inflation
-    return certificate.bent_dual_point(program, point, dual, rows, inflated, move)
-
-
-def own_dual(program: Program, point: Point) -> DualPoint:
-    """The point's slopes. In a large table, a part of the rows makes them meet the intercept."""
-    n, classes = program.design.n, program.loss.classes
-    if program.g.fixed[-1] or n * classes < 20_000:
-        return certificate.dual_point(program, point)
-    rows, intercept = spread(n // 8 + 1, n), np.array([program.design.d])
-    part = replace(program, design=program.design.take(rows), loss=program.loss.take(rows))
-    _, slopes, curvatures = part.loss.terms(point.z[rows])
-    curvature = Curvature(part.on_columns(intercept), curvatures, Care(len(rows)))
-    slopes += curvature.slope_change(_solve(curvature.hessian, -point.gradient[-classes:]))
-    return certificate.dual_point(program, point, slopes, rows)
+def levelled(program: Program, point: Point, dual: DualPoint | None, count: int) -> DualPoint:
+    """`dual`, or else the point's own, with `count` rows changed so as to meet the intercept."""
+    rows, classes = spread(count, program.design.n), program.loss.classes
+    loss, move = program.loss.take(rows), np.zeros(program.g.size)
+    curvatures, missed = loss.terms(point.z[rows])[2], (dual or point).gradient[-classes:]
+    if classes == 1:
+        move[-1] = -missed[0] / (loss.weights @ curvatures or np.inf)
+    else:
+        shared = (curvatures.T * loss.weights) @ curvatures
+        np.fill_diagonal(shared, 0)
+        move[-classes:] = _solve(np.diag(shared.sum(axis=1)) - shared, -missed)
+    return certificate.bent(program, point, dual, rows, Bend(curvatures, np.nan_to_num(move)))
 
 
 def _mended(

@@ -77,6 +77,8 @@ def glimpse(n: int) -> Indices:
 
 def drift(program: Program, old: Array, new: Array) -> float:
     """How much of the curvature has changed. Each array has every row, or just the glimpse."""
+    if program.loss.name == "squared":
+        return 0.0
     weights, old, new = (array[glimpse(len(array))] for array in (program.loss.weights, old, new))
     change = np.abs(new - old) if old.ndim == 1 else np.abs(new - old).sum(axis=1)
     return weights @ change / (weights @ spread_of(new) + 1e-300)
@@ -173,9 +175,8 @@ class Curvature:
         return curved(self.hessian, self.root, move)
 
     def slope_change(self, move: Array) -> Array:
-        moved = self.design.times(self.loss.shaped(move))
-        change = slope_change(self.curvatures, moved)
-        return change if self.rows is None else change * self.loss.by_row(self.inflation, change)
+        """For a Hessian of every row."""
+        return slope_change(self.curvatures, self.design.times(self.loss.shaped(move)))
 
     def minimise(
         self,

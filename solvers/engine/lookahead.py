@@ -1,11 +1,13 @@
 """What a model's step says about the optimum: an estimate of the gain left, and a dual point."""
 
 from solvers import certificate
-from solvers.engine.balance import balanced, moved_dual
+from solvers.certificate import DualPoint
+from solvers.engine.balance import balanced, levelled
 from solvers.engine.curvature import Curvature
 from solvers.engine.model import Step
 from solvers.engine.progress import Progress, progress
-from solvers.losses import Point
+from solvers.losses import Bend, Point
+from solvers.problem import Array
 from solvers.program import Program
 
 
@@ -14,6 +16,16 @@ def predicted_gain(program: Program, point: Point, step: Step, curvature: Curvat
     curved = move @ curvature.times(move)
     gain = g.value(point.x) - g.value(step.x) - point.gradient @ move - curved / 2
     return max(gain, (curved + g.l2 @ move**2) / 2)
+
+
+def _moved(
+    program: Program, point: Point, dual: DualPoint, curvature: Curvature, move: Array
+) -> DualPoint:
+    """The slopes that a Hessian predicts after a move. If it has a sample, only those change."""
+    if curvature.rows is None:
+        return certificate.dual_point(program, point, dual.slopes + curvature.slope_change(move))
+    bend = Bend(curvature.curvatures, move, curvature.inflation)
+    return certificate.bent(program, point, dual, curvature.rows, bend)
 
 
 def certified(
@@ -27,7 +39,10 @@ def certified(
     g, dual = program.g, certificate.dual_point(program, point)
     change, best, origin = step.move, None, step.move
     for left in reversed(range(4 if insist else 1 + curvature.care.single * g.polyhedral)):
-        dual = moved_dual(program, point, dual, curvature, change)
+        dual = _moved(program, point, dual, curvature, change)
+        if curvature.care.single and g.loose[-1] and not g.loose[: -program.loss.classes].any():
+            # Float32 misses the intercept by so little that a few rows can make up for it.
+            dual = levelled(program, point, dual, 200 + program.design.n // 200)
         found = progress(program, point, dual, step.multipliers)
         best = found if best is None or found.lower > best.lower else best
         if not left or (

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from solvers import certificate
 from solvers.design import spread
-from solvers.engine.balance import balanced, own_dual
+from solvers.engine.balance import balanced, levelled
 from solvers.engine.curvature import DENSE_LIMIT, drift, glimpse, slope_change
 from solvers.engine.preconditioners import Inverse, preconditioner
 from solvers.engine.progress import Progress, between_proofs, progress
@@ -60,7 +61,10 @@ class Secants:
 
 
 def _certified(program: Program, point: Point) -> Progress:
-    return balanced(program, point, own_dual(program, point))
+    n = program.design.n
+    if program.g.fixed[-1] or n * program.loss.classes < 20_000:
+        return balanced(program, point, certificate.dual_point(program, point))
+    return balanced(program, point, levelled(program, point, None, n // 8 + 1))
 
 
 def _backtrack(

@@ -8,7 +8,7 @@ from solvers import certificate
 from solvers.column_view import ColumnView
 from solvers.design import Design
 from solvers.engine.curvature import Care, Curvature
-from solvers.losses import row_loss
+from solvers.losses import Bend, row_loss
 from solvers.problem import Loss, Penalty, Problem
 from solvers.program import program_of
 
@@ -76,15 +76,15 @@ def test_losses_in_one_pass(make, X):
 
 
 @pytest.mark.parametrize("size", [1e-3, 30], ids=["within range", "clipped"])
-@pytest.mark.parametrize("loss", ["logistic", "poisson", "squared"])
+@pytest.mark.parametrize("loss", ["logistic", "poisson", "squared", "multinomial"])
 def test_bent_slopes_give_the_dual_point_that_they_would_alone(loss, size):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(150, 6)), rng.integers(2, size=150) * 2.0 - (loss == "logistic")
     program = program_of(Problem(X, y, Loss(loss), weights=rng.random(150)))
-    point = program.evaluate(rng.normal(size=7) / 3)
-    dual = certificate.dual_point(program, point)
-    for move in size * rng.normal(size=(2, 7)):
-        dual = certificate.bent_dual_point(program, point, dual, ROWS, np.ones(len(ROWS)), move)
+    point, dual = program.evaluate(rng.normal(size=program.g.size) / 3), None
+    for rows in (ROWS, ROWS, np.arange(40)):
+        bend = Bend(point.curvatures[rows], size * rng.normal(size=program.g.size), 2.0)
+        dual = certificate.bent(program, point, dual, rows, bend)
     alone = certificate.dual_point(program, point, dual.slopes)
     assert dual.loss_gap > 0
     for name in ("slopes", "gradient", "loss_gap"):
