@@ -97,14 +97,18 @@ def _all_columns(program: Program, x: Array, accuracy: float, cold: bool) -> Ite
 def _shedding(program: Program, x: Array, accuracy: float) -> Iterator[Progress]:
     """On sparse data an answer keeps too many columns to find by doubling. Start with all."""
     design = program.design
+    # At a rounded kink, rare columns have no curvature, and Newton on a working set would crawl.
+    may_shed = design.entries > 1e5 and program.loss.name not in _ROUNDED_KINKS
     for found in quasi_newton(program, x, accuracy, _secant_steps(program)):
         x = found.x
         yield found
-        if 4 * np.count_nonzero(x) < len(x) and found.estimate <= 0.03 * found.objective:
+        if may_shed and 4 * np.count_nonzero(x) < len(x) and found.estimate <= found.objective / 30:
             used = design.probed.columns(program.columns_of(x != 0)[:-1]).row_size * design.n
-            if design.entries > 1e5 and used < max(design.entries / 6, 1e6):  # the copy is small
+            if used < max(design.entries / 6, 1e6):  # the copy is small
                 break
-    yield from working_set(program, x, accuracy, True, _all_columns)
+    else:
+        may_shed = False
+    yield from working_set(program, x, accuracy, may_shed, _all_columns)
 
 
 def _solver(program: Program, x: Array, accuracy: float, cold: bool) -> Iterator[Progress]:

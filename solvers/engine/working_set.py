@@ -124,8 +124,8 @@ def working_set(
         few = used / 40 + 9 if part.is_quick else used / 25
         is_unsettled = wanting > few and gain > 10 * accuracy * found.objective
         rough = rough and (is_unsettled or (inner is None and g.coupled and part.is_quick))
-        # A rough round's bound is weak, and serves only a long run that is cut short.
-        if not (rough and part.is_quick) or program.design.entries > 1e7:
+        # A rough round's bound is weak, or 0 with an intercept. It serves a long run cut short.
+        if not (rough and part.is_quick) or (g.fixed[-1] and program.design.entries > 1e7):
             found = progress(program, point, dual, multipliers)
             if inner and inner.lower > 0 == found.lower:  # feasible only to its rounding
                 found = balanced(program, point, dual, multipliers)
