@@ -43,12 +43,11 @@ def bent(
     """`dual`, or else the point's own, with the slopes in `rows` changed as by a move."""
     every = dual.slopes.copy() if dual else point.derivatives.copy_slopes()
     loss, z, slopes, others = program.loss.take(rows), point.z[rows], every[rows], 0.0
-    if dual and not dual.is_own:
+    if dual:
         others = max((1 + 1e-13) * dual.loss_gap - loss.young_gap(z, slopes.copy()), 0.0)
-    change = loss.bend(program.design.take(rows), z, slopes, bend)
-    gap = others + loss.young_gap(z, slopes)
+    change, gap = loss.bend(program.design.take(rows), z, slopes, bend)
     every[rows] = slopes
-    return DualPoint(every, (dual or point).gradient + change, gap)
+    return DualPoint(every, (dual or point).gradient + change, others + gap)
 
 
 def gradient_rounding(program: Program, slopes: Array) -> Array:

@@ -148,10 +148,11 @@ class RowLoss:
             *(self.y, self.weights, z, slopes),
         )
 
-    def bend(self, design: Design, z: Array, slopes: Array, by: Bend) -> Array:
-        """Change the slopes within the conjugate's domain, and give the change of gradient."""
+    def bend(self, design: Design, z: Array, slopes: Array, by: Bend) -> tuple[Array, float]:
+        """Change the slopes in place; give the change of gradient, and `young_gap`."""
         rates = by.curvatures * by.inflation
-        return design.bend(self.formula, self.y, self.weights, rates, slopes, by.move)
+        change = design.bend(self.formula, self.y, self.weights, rates, slopes, by.move)
+        return change, self.young_gap(z, slopes)
 
     def best_constant(self) -> Any:
         """The constant that predicts best; beside an offset, a close guess."""
@@ -228,12 +229,12 @@ class Softmax(RowLoss):
         arrays = self.y, self.weights, z, self.cross_entropy(z, as_slopes=False)[0], slopes
         return over_rows(softmax.softmax_gaps, z.size * _EXP_COST, *arrays)
 
-    def bend(self, design: Design, z: Array, slopes: Array, by: Bend) -> Array:
+    def bend(self, design: Design, z: Array, slopes: Array, by: Bend) -> tuple[Array, float]:
         before, moved = slopes.copy(), design.times(self.shaped(by.move))
         softmax.softmax_bend(by.curvatures, moved)
         slopes += moved * np.reshape(by.inflation, (-1, 1))
-        self.young_gap(z, slopes)
-        return self.gradient(design, slopes - before)
+        gap = self.young_gap(z, slopes)
+        return self.gradient(design, slopes - before), gap
 
     def best_constant(self) -> Array:
         mass = np.bincount(self.y.astype(int), self.weights, self.classes)

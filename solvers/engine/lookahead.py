@@ -19,11 +19,12 @@ def predicted_gain(program: Program, point: Point, step: Step, curvature: Curvat
 
 
 def _moved(
-    program: Program, point: Point, dual: DualPoint, curvature: Curvature, move: Array
+    program: Program, point: Point, dual: DualPoint | None, curvature: Curvature, move: Array
 ) -> DualPoint:
     """The slopes that a Hessian predicts after a move. If it has a sample, only those change."""
     if curvature.rows is None:
-        return certificate.dual_point(program, point, dual.slopes + curvature.slope_change(move))
+        slopes = (dual or point).slopes + curvature.slope_change(move)
+        return certificate.dual_point(program, point, slopes)
     bend = Bend(curvature.curvatures, move, curvature.inflation)
     return certificate.bent(program, point, dual, curvature.rows, bend)
 
@@ -36,7 +37,7 @@ def certified(
     They are feasible as far as the Hessian is exact. What is left over is measured on the rows
     and solved for again, a few times.
     """
-    g, dual = program.g, certificate.dual_point(program, point)
+    g, dual = program.g, None
     change, best, origin = step.move, None, step.move
     for left in reversed(range(4 if insist else 1 + curvature.care.single * g.polyhedral)):
         dual = _moved(program, point, dual, curvature, change)
@@ -54,7 +55,7 @@ def certified(
         if again is None:
             break
         step, change, origin = again, again.move, origin + again.move
-    assert best is not None
+    assert best and dual
     if insist and best.lower < 0.99 * best.objective and not curvature.care.single:
         mended = balanced(program, point, dual, step.multipliers)
         return mended if mended.lower >= best.lower else best
