@@ -62,7 +62,8 @@ def _secant_steps(program: Program) -> int:
     if g.size > 3 * DENSE_LIMIT:
         return 1000
     if has_blocks(program):
-        return 60 if design.d >= 30 and g.size >= 250 and design.n > 1000 else 0
+        is_large = g.size >= (250 if design.d >= 30 else 1000) and design.n > 1000
+        return 60 if is_large else 0
     newton_cost = 5 * (design.n * gram_cost(program) / 40 + g.size**3 / 40)
     steps = int(newton_cost / (design.entries * (6 if design.is_sparse else 1) + 1e6))
     return steps if steps > 150 and (design.is_sparse or g.quadratic) else 0

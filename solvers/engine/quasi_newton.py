@@ -109,11 +109,9 @@ def quasi_newton(
 ) -> Generator[Progress, None, Array]:
     """For a smooth loss and a separable g. It returns x after `steps`, or when a step fails."""
     current().mechanism = "lbfgs"
-    g = program.g
-    point, (slopes, free) = program.recall(x), (np.empty(g.size), np.empty(g.size, bool))
-    value = point.loss + g.value(x)
-    history = program.memory.get("secants") or Secants(g.size, 5)
-    program.memory["secants"] = history
+    g, point = program.g, program.recall(x)
+    value, slopes, free = point.loss + g.value(x), np.empty(g.size), np.empty(g.size, bool)
+    history = program.memory["secants"] = program.memory.get("secants") or Secants(g.size, 5)
     wait = 5 + 2 * between_proofs(program, True) / program.design.entries
     due, doubt, proved = 0, 1.0, 0
     for count in range(steps):

@@ -16,7 +16,8 @@ ROWS = np.arange(3, 150, 2)  # a count that four does not divide
 
 
 def dense(X):
-    return Design(X + 7, ROWS, np.full(X.shape[1], 7.0))
+    """A sum that took this centre off last would keep only four digits."""
+    return Design(X + 2.0**40, ROWS, np.full(X.shape[1], 2.0**40))
 
 
 def compressed(X):
@@ -31,7 +32,8 @@ def view(X):
 @pytest.fixture(params=[3, 41, 1203], ids=["narrow", "middling", "wide"])
 def X(request):
     rng = np.random.default_rng(0)
-    return rng.normal(size=(150, request.param)) * (rng.random((150, request.param)) < 0.5)
+    shape = 150, request.param
+    return rng.integers(-128, 128, shape) / 64 * (rng.random(shape) < 0.5)
 
 
 def close(found, expected):
