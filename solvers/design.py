@@ -127,7 +127,7 @@ class Design:
         self, kernel: Callable[..., Any], sliced: tuple[Any, ...], *shared: Any, cost: int = 1
     ) -> Any:
         current().entries += self.entries
-        work = cost * (self.entries * (3 if self.is_sparse else 1) + 20 * self.n)
+        work = cost * (self.entries * (7 if self.is_sparse else 1) + 30 * self.n)
         return over_rows(lambda *part: kernel(self.store, *part, *shared), work, self.rows, *sliced)
 
     def evaluate(

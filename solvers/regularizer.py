@@ -78,6 +78,15 @@ class Regularizer:
         return self.polyhedral and bool(self.equal.all()) and len(self.b) < 10
 
     @cached_property
+    def has_few_ties(self) -> bool:
+        """Whether most of many entries have corners, beside a few equalities or balls."""
+        ties = np.count_nonzero(self.equal) + len(self.ball_radii)
+        if self.size < 80 or sparse.issparse(self.A) or not 0 < ties < 10:
+            return False
+        cornered = np.isfinite(self.lower) | np.isfinite(self.upper) | self.sparsifying
+        return 2 * int(np.count_nonzero(cornered)) > self.size
+
+    @cached_property
     def fixed(self) -> Array:
         return self.lower == self.upper
 

@@ -15,7 +15,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controlle
 from threadpoolctl import ThreadpoolController
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_WORK_PER_THREAD = 400_000  # multiplications; less does not repay waking a thread
+_WORK_PER_THREAD = 800_000  # multiplications; less does not repay waking a thread
 
 # Freeing one large block teaches glibc to keep vectors over the rows on its heap. Otherwise it
 # hands each back to the system, and page faults cost more than the arithmetic.

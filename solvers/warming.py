@@ -55,6 +55,7 @@ def exercise_kernels() -> None:
     at, terms = np.arange(1), (g.l1, g.l2, g.group_weights)
     descent.group_sweeps(np.eye(21), np.ones(21), point.x.copy(), terms, at, at, np.ones(21), 1)
     g.subgradients(point.x)
+    descent.tie_stiffness(np.ones((1, 21)), g.l1, g.l1, point.x, g.terms)
     g.ball_norms(point.x)
     elimination.eliminate(np.eye(2), np.ones(2))
     for dtype in (np.float32, np.float64):

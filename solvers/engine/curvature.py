@@ -57,7 +57,7 @@ def first_care(program: Program) -> Care:
     least = 9 if program.loss.name == "squared" else 14
     # A step leaves size / rows of the error, and the proof multiplies it by n / rows. Aim at three.
     most = max(200 * size, (2e6 * design.n * size**3) ** 0.25)
-    rows = int(np.clip(affordable, least * size / classes**0.3, most))
+    rows = int(min(max(affordable, least * size / classes**0.3), most))
     rare = design.is_sparse and design.n * gram_cost(program) < 200 * design.entries
     return Care(design.n if rare or rows > design.n / 2 else rows, single=not design.is_sparse)
 
@@ -159,7 +159,9 @@ class Curvature:
             return None
         at = np.searchsorted(old, entries)  # both end with the intercept
         new = np.flatnonzero(old[at] != entries)
-        if 3 * len(new) > size or design.n * size**2 < 10 * CHEAP:
+        # Old curvatures can cost one more step, so the saving must be larger than that.
+        least = CHEAP * (10 if self.loss.name == "squared" else 50)
+        if 3 * len(new) > size or design.n * size**2 < least:
             return None
         hessian = principal(self.hessian, at, np.empty((size, size), self.hessian.dtype))
         return Known(hessian, new, self.source, self.care)

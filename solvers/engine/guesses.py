@@ -3,17 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from solvers.engine.active_set import ball_shares
 from solvers.engine.subproblem import Model, Step
 from solvers.feasibility import restore
-from solvers.kernels.descent import Ties, gram_sweeps
+from solvers.kernels.descent import Ties, gram_sweeps, tie_stiffness
 from solvers.problem import Array
 from solvers.regularizer import Multipliers
 
 _UNTIED = Ties(np.zeros((0, 0)), np.zeros(0), 0, np.zeros(0), np.zeros(0))
-_STIFFNESS = 0.1  # of a tie, as a share of a typical curvature along it
 
 
 def _descend(
@@ -42,26 +40,14 @@ def descend(model: Model, start: Array, effort: int) -> Step:
     return Step(x, x - model.x, model.g.no_multipliers(), rough=not is_solved)
 
 
-def has_few_ties(model: Model) -> bool:
-    """Whether most entries have corners, beside a few equalities or l1 balls."""
-    g = model.g
-    if g.size < 80 or sparse.issparse(g.A) or not 0 < g.equal.sum() + len(g.ball_radii) < 10:
-        return False
-    cornered = np.isfinite(g.lower) | np.isfinite(g.upper) | g.sparsifying
-    return 2 * int(np.count_nonzero(cornered)) > g.size
-
-
 def descend_tied(model: Model, start: Array, known: Multipliers, effort: int) -> Step:
     """The equalities and balls hold roughly; an inequality only pushes as it was known to."""
     g, count = model.g, int(model.g.equal.sum())
-    rows = np.vstack([g.A[g.equal], g.ball_masks])
-    moving = (start != 0) & (start > g.lower) & (start < g.upper)
-    moving[np.abs(model.gradient * rows).argmax(axis=1)] = True
-    squares = rows[:, moving] ** 2
-    ease = squares @ (1 / (model.diagonal[moving] + 1e-300)) / np.count_nonzero(squares, axis=1)
+    rows = np.concatenate([g.A[g.equal], g.ball_masks])
+    stiffness = tie_stiffness(rows, model.diagonal, model.gradient, start, g.terms)
     levels = np.concatenate([known.rows[g.equal], g.ball_norms(known.balls, dual=True)])
     right = np.concatenate([g.b[g.equal], g.ball_radii])
-    ties = Ties(rows, right, count, np.nan_to_num(_STIFFNESS / ease, posinf=0.0), levels)
+    ties = Ties(rows, right, count, stiffness, levels)
     x, gradient, _ = _descend(model, start, (known.rows * ~g.equal) @ g.A, ties, effort)
     if x is not start:
         duals = known.rows.copy()

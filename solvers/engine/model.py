@@ -14,7 +14,7 @@ __all__ = ["Model", "Step", "minimise"]
 
 def _coupled(model: Model, warm: Step | None) -> Step | None:
     start, known = (warm.x, warm.multipliers) if warm else (model.x, None)
-    if not guesses.has_few_ties(model):
+    if not model.g.has_few_ties:
         return active_set(model, start, known, 30)
     may_be_rough = model.rough and model.g.sweepable
     is_near = model.factors or (warm and warm.rough)

@@ -24,6 +24,23 @@ class Ties(NamedTuple):
     levels: Array
 
 
+@kernel
+def tie_stiffness(
+    rows: Array, diagonal: Array, gradient: Array, x: Array, terms: Separable
+) -> Array:
+    """A tenth of the typical curvature along each tie, among the entries that are moving."""
+    out = np.zeros(len(rows))
+    for t in range(len(rows)):
+        keenest, ease, count = np.abs(gradient * rows[t]).argmax(), 0.0, 0
+        for j in range(len(x)):
+            if rows[t, j] != 0 and (
+                j == keenest or (x[j] != 0 and terms[2][j] < x[j] < terms[3][j])
+            ):
+                ease, count = ease + rows[t, j] ** 2 / (diagonal[j] + 1e-300), count + 1
+        out[t] = 0.1 * count / ease if ease > 0 else 0.0
+    return out
+
+
 @part
 def best_entry(
     terms: Separable, j: int, now: float, slope: float, curvature: float, extra_l1: float
