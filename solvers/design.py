@@ -1,4 +1,4 @@
-"""The only code that touches X."""
+"""X as every algorithm reads it."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property

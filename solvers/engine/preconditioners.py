@@ -19,28 +19,33 @@ Inverse = Callable[[Array, Array], Array]
 BLOCK_LIMIT = 1200  # columns up to which each class gets a dense block
 
 
-def _diagonal(program: Program, curvatures: Array) -> Inverse:
+class Deflated:
     """Each column's variance, and the outer product of their means.
 
     In sparse data of one sign, the means make one eigenvalue as large as a row has entries.
     """
-    loss, spread = program.loss, spread_of(curvatures)
-    weights = loss.weights * (spread + 0.02 * (loss.weights @ spread or 1.0)) / loss.classes
-    # At full strength the diagonal would scatter the many eigenvalues that l2 has made equal.
-    sums, squares = program.design.moments(0.1 * weights)
-    means = sums / np.sqrt(sums[-1])
-    total = squares - 0.97 * means**2 + program.g.l2[:: loss.classes]
-    diagonal = 1 / np.where(total > 0, total, total.max())
 
-    def inverse(vectors: Array, free: Array) -> Array:
+    def __init__(self, program: Program, curvatures: Array):
+        loss, spread = program.loss, spread_of(curvatures)
+        weights = loss.weights * (spread + 0.02 * (loss.weights @ spread or 1.0)) / loss.classes
+        # At full strength the diagonal would scatter the many eigenvalues that l2 has made equal.
+        sums, squares = program.design.moments(0.1 * weights)
+        self.classes, self.means = loss.classes, sums / np.sqrt(sums[-1])
+        total = squares - 0.97 * self.means**2 + program.g.l2[:: loss.classes]
+        self.diagonal = 1 / np.where(total > 0, total, total.max())
+
+    def __call__(self, vectors: Array, free: Array) -> Array:
         # A row for each class: a copy, unless there is only one.
-        out = np.ascontiguousarray(vectors.reshape(len(vectors), -1, loss.classes).swapaxes(1, 2))
-        for c, own in enumerate(np.ascontiguousarray(free.reshape(-1, loss.classes).T)):
+        out = np.ascontiguousarray(vectors.reshape(len(vectors), -1, self.classes).swapaxes(1, 2))
+        for c, own in enumerate(np.ascontiguousarray(free.reshape(-1, self.classes).T)):
             for vector in out[:, c]:
-                secants.deflate(vector, diagonal, means, own)
+                secants.deflate(vector, self.diagonal, self.means, own)
         return out.swapaxes(1, 2).reshape(vectors.shape)
 
-    return inverse
+    def making_up(self, lost: Array, free: Array) -> Array:
+        """The move of the free entries that restores the mean prediction, after one was `lost`."""
+        pull = np.outer(self.means, self.means @ lost.reshape(-1, self.classes)).ravel()
+        return self(pull[None] * free, free)[0]
 
 
 def _class_blocks(program: Program, shares: Array) -> Inverse:
@@ -62,7 +67,7 @@ def _class_blocks(program: Program, shares: Array) -> Inverse:
             block.astype(np.float32, copy=False).T, lower=1, clean=0, overwrite_a=1
         )
         if failed:
-            return _diagonal(program, shares)
+            return Deflated(program, shares)
         factors.append(lower)
 
     def inverse(vectors: Array, free: Array) -> Array:
@@ -84,4 +89,4 @@ def has_blocks(program: Program) -> bool:
 
 def preconditioner(program: Program, curvatures: Array) -> Inverse:
     current().calls["hessian"] += 1
-    return (_class_blocks if has_blocks(program) else _diagonal)(program, curvatures)
+    return (_class_blocks if has_blocks(program) else Deflated)(program, curvatures)

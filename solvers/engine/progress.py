@@ -51,5 +51,5 @@ def between_proofs(program: Program, cold: bool) -> float:
     entries = program.design.entries
     work = entries * program.loss.classes**0.3 + 20 * program.g.size
     if not cold or entries < 2000 or work > 1e6:  # a tiny run is over before anyone could watch
-        return min(8 * entries, 3e8)
+        return min(8 * entries, 1e9)
     return 0.0 if work < 1e5 else 2 * entries

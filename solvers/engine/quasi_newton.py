@@ -9,7 +9,7 @@ from solvers import certificate
 from solvers.design import spread
 from solvers.engine.balance import balanced, levelled
 from solvers.engine.curvature import DENSE_LIMIT, drift, glimpse, slope_change
-from solvers.engine.preconditioners import Inverse, preconditioner
+from solvers.engine.preconditioners import Deflated, Inverse, preconditioner
 from solvers.engine.progress import Progress, between_proofs, progress
 from solvers.kernels import secants
 from solvers.losses import Point
@@ -68,13 +68,20 @@ def _certified(program: Program, point: Point) -> Progress:
 
 
 def _backtrack(
-    program: Program, point: Point, value: float, slopes: Array, move: Array
+    program: Program, point: Point, value: float, slopes: Array, move: Array, inverse: Inverse
 ) -> tuple[Point, float] | None:
     """A lower point, with its objective."""
     length = 1.0
     for _ in range(12):
         x = np.empty(len(move))
         promised, penalty = secants.advance(point.x, slopes, move, length, program.g.terms, x)
+        has_stopped = np.count_nonzero(x) < np.count_nonzero(move)
+        if has_stopped and length > 0.01 and isinstance(inverse, Deflated):
+            # Entries that stopped at 0 no longer cancel the others' change to the mean.
+            moving = (x != 0) & (move != 0)
+            lost = (point.x - length * move - x) * ~moving
+            bent = length * move - inverse.making_up(lost, moving)
+            promised, penalty = secants.advance(point.x, slopes, bent, 1.0, program.g.terms, x)
         trial = program.evaluate(x)
         fall = value - trial.loss - penalty
         if fall >= 1e-4 * max(promised, 0) - 1e-14 * value:
@@ -132,7 +139,7 @@ def quasi_newton(
             yield replace(found or progress(program, point), estimate=estimate)
         if g.size <= DENSE_LIMIT and 1e3 * estimate < accuracy * value < doubt * gap / 300:
             break  # only the proof is missing, and Newton's dual point is far tighter
-        lower = _backtrack(program, point, value, slopes, move)
+        lower = _backtrack(program, point, value, slopes, move, inverse)
         if lower is None or not history.add_step(point, lower[0], g.l2):
             del program.memory["secants"]
             yield _certified(program, point)

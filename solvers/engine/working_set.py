@@ -121,7 +121,7 @@ def working_set(
         wanting = int(np.count_nonzero((bids > 0) & ~part.inside & ~support))
         used, found = int(np.count_nonzero(support)), progress(program, point, None, multipliers)
         # While much is still changing, solve roughly and let unused columns go.
-        few = min(used / 8, used / 40 + 9) if part.is_quick else used / 25
+        few = min(used / 15, used / 40 + 9) if part.is_quick else used / 25
         is_unsettled = wanting > few and gain > 10 * accuracy * found.objective
         rough = rough and (is_unsettled or (inner is None and g.coupled and part.is_quick))
         # A rough round's bound is weak, or 0 with an intercept. It serves a long run cut short.
