@@ -87,7 +87,7 @@ def judge(X, y, spec, time_limit=20):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=6000, help="the first seed")
+    parser.add_argument("--first", type=int, default=8000, help="the first seed")
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--rows", type=int, default=1, help="multiplies the number of rows")
     options = parser.parse_args()
