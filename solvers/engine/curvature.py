@@ -54,11 +54,11 @@ def first_care(program: Program) -> Care:
         return Care(design.n, effort=1)
     # About as much work as two passes, within what makes a useful sample.
     affordable = 40 * design.entries * classes**0.5 / gram_cost(program)
+    # A step leaves size / rows of the error, and the proof multiplies it by n / rows. Aim at three.
+    most = max(200 * size, (2e6 * design.n * size**3) ** 0.25)
     least = 14
     if program.loss.name == "squared":  # its one Hessian is the only error, and is built once
         least, most = 9, max(most, design.n / 16)
-    # A step leaves size / rows of the error, and the proof multiplies it by n / rows. Aim at three.
-    most = max(200 * size, (2e6 * design.n * size**3) ** 0.25)
     rows = int(min(max(affordable, least * size / classes**0.3), most))
     rare = design.is_sparse and design.n * gram_cost(program) < 200 * design.entries
     return Care(design.n if rare or rows > design.n / 2 else rows, single=not design.is_sparse)
