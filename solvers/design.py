@@ -198,7 +198,7 @@ class Design:
     ) -> Array:
         """X' diag(weights) X; with `shares`, each row is first its Kronecker product with them.
 
-        Unless X is thin, `only` can name the rows of the result that are wanted.
+        Without `shares`, `only` can name the rows of the result that are wanted.
         """
         size = (self.d + 1) * (1 if shares is None else shares.shape[1])
         if self.is_thin and shares is not None:
@@ -212,7 +212,7 @@ class Design:
         if self.is_thin:
             upper = self._pass(by_column.sparse_gram, (weights,), size)
             by_column.mirror(upper)
-            return upper
+            return upper if only is None else upper[only]
         run = current()
 
         def accumulate(rows: Indices, weights: Array, *shares: Array) -> Array:

@@ -104,3 +104,17 @@ def test_an_inherited_hessian_is_the_one_that_would_be_built(rows):
     part = program.on_columns(new)
     extended = Curvature(part, curvatures, Care(rows), known)
     close(extended.hessian, Curvature(part, curvatures, Care(rows)).hessian)
+
+
+def test_a_working_set_that_becomes_thin_still_inherits():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 400)) * (rng.random((1000, 400)) < 0.1)
+    X[:, :50] = rng.normal(size=(1000, 50))
+    program = program_of(Problem(sparse.csr_array(X), X[:, 0], Loss("squared"), Penalty(l1=0.1)))
+    old, new, ones = np.append(np.arange(350), 400), np.arange(50, 401), np.ones(1000)
+    before, part = program.on_columns(old), program.on_columns(new)
+    assert part.design.is_thin and not before.design.is_thin
+    known = Curvature(before, ones, Care(1000)).inheritance(old, new)
+    extended = Curvature(part, ones, Care(1000), known)
+    assert known
+    close(extended.hessian, Curvature(part, ones, Care(1000)).hessian)
