@@ -62,7 +62,7 @@ class _ClassDerivatives:
 
     @property
     def curvatures(self) -> Array:
-        return self.loss.cross_entropy(self.z, as_slopes=False)[1]
+        return self.loss.curvatures(self.z)
 
 
 @dataclass
@@ -126,6 +126,9 @@ class RowLoss:
             *out,
         )
         return out
+
+    def curvatures(self, z: Array) -> Array:
+        return self.terms(z)[2]
 
     def value(self, z: Array) -> float:
         current().calls["function"] += 1
@@ -213,7 +216,10 @@ class Softmax(RowLoss):
         return out
 
     def terms(self, z: Array) -> tuple[Array, Array, Array]:
-        return *self.cross_entropy(z, as_slopes=True), self.cross_entropy(z, as_slopes=False)[1]
+        return *self.cross_entropy(z, as_slopes=True), self.curvatures(z)
+
+    def curvatures(self, z: Array) -> Array:
+        return self.cross_entropy(z, as_slopes=False)[1]
 
     def value(self, z: Array) -> float:
         current().calls["function"] += 1

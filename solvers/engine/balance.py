@@ -45,7 +45,7 @@ def levelled(program: Program, point: Point, dual: DualPoint | None, count: int)
     """`dual`, or else the point's own, with `count` rows changed so as to meet the intercept."""
     rows, classes = spread(count, program.design.n), program.loss.classes
     loss, move = program.loss.take(rows), np.zeros(program.g.size)
-    curvatures, missed = loss.terms(point.z[rows])[2], (dual or point).gradient[-classes:]
+    curvatures, missed = loss.curvatures(point.z[rows]), (dual or point).gradient[-classes:]
     if classes == 1:
         move[-1] = -missed[0] / (loss.weights @ curvatures or np.inf)
     else:

@@ -95,7 +95,7 @@ def _first_length(program: Program, point: Point, slopes: Array, move: Array) ->
     rows = spread(20_000 // program.loss.classes, program.design.n)
     part = program.take(rows)
     moved = part.design.times(part.loss.shaped(move))
-    change = slope_change(part.loss.terms(point.z[rows])[2], moved.copy())
+    change = slope_change(part.loss.curvatures(point.z[rows]), moved.copy())
     bend = np.sum(part.loss.weights @ (moved * change)) + program.g.l2 @ move**2
     return np.clip(np.nan_to_num(move @ slopes / bend), 1e-9, 1e3)
 
@@ -104,7 +104,7 @@ def _refresh(program: Program, point: Point) -> Inverse:
     """The preconditioner in the memory, or a new one if the curvature has changed too much."""
     inverse, source = program.memory.get("inverse", (None, None))
     rows = glimpse(program.design.n)
-    now = program.loss.take(rows).terms(point.z[rows])[2]
+    now = program.loss.take(rows).curvatures(point.z[rows])
     if source is None or drift(program, source, now) > 0.25:
         inverse = preconditioner(program, point.curvatures)
         program.memory["inverse"] = inverse, now
